@@ -1,0 +1,1 @@
+"""Choosing experiments: sequentially, from past campaigns, or all at once."""

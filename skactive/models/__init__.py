@@ -1,0 +1,1 @@
+"""Beliefs about fitted estimators, and the probabilistic models that ship with skactive."""
