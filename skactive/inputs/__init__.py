@@ -1,0 +1,41 @@
+"""Row access for any container, missing targets and parameter checks."""
+
+from skactive.inputs.checks import (
+    as_generator,
+    check_choice,
+    check_costs,
+    check_count,
+    check_memory,
+    check_positions,
+)
+from skactive.inputs.keys import Keys, row_keys
+from skactive.inputs.parallel import parallel_map
+from skactive.inputs.rows import as_rows, concat_rows, map_chunks, match_columns, n_rows, take_rows
+from skactive.inputs.targets import as_targets, infer_labels, missing_mask
+from skactive.inputs.types import Bools, Floats, Ints, Rows, Seed
+
+__all__ = [
+    "Bools",
+    "Floats",
+    "Ints",
+    "Keys",
+    "Rows",
+    "Seed",
+    "as_generator",
+    "as_rows",
+    "as_targets",
+    "check_choice",
+    "check_costs",
+    "check_count",
+    "check_memory",
+    "check_positions",
+    "concat_rows",
+    "infer_labels",
+    "map_chunks",
+    "match_columns",
+    "missing_mask",
+    "n_rows",
+    "parallel_map",
+    "row_keys",
+    "take_rows",
+]

@@ -1,0 +1,28 @@
+"""Run independent jobs on joblib's active backend, with a progress bar."""
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from sklearn.utils.parallel import Parallel, delayed
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def parallel_map(
+    function: Callable[[Item], Result],
+    items: Sequence[Item],
+    *,
+    n_jobs: int | None = None,
+    progress: bool = False,
+    description: str | None = None,
+    prefer: str | None = None,
+) -> Iterator[Result]:
+    """Yield ``function(item)`` in the order of ``items``, each as soon as it is ready."""
+    parallel = Parallel(n_jobs=n_jobs, prefer=prefer, return_as="generator")
+    results = parallel(delayed(function)(item) for item in items)
+    if progress:
+        from tqdm.auto import tqdm  # looks for a notebook on import
+
+        results = tqdm(results, total=len(items), desc=description)
+    yield from results
