@@ -1,1 +1,5 @@
-__all__: list[str] = []
+"""What the learner and the designer share."""
+
+from skactive.base.pipeline import Pipeline, make_pipeline
+
+__all__ = ["Pipeline", "make_pipeline"]

@@ -1,1 +1,5 @@
-__all__: list[str] = []
+"""Choosing rows to label."""
+
+from skactive.learning.learner import ActiveLearner
+
+__all__ = ["ActiveLearner"]
