@@ -11,6 +11,7 @@ from skactive.models.bayesian import *  # noqa: F403
 from skactive.models.gp import *  # noqa: F403
 from skactive.selection import *  # noqa: F403
 from skactive.spaces import *  # noqa: F403
+from skactive.strategies import *  # noqa: F403
 from skactive.timeseries import *  # noqa: F403
 
 __version__ = "0.1.0"

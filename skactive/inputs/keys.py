@@ -74,7 +74,7 @@ def _column_keys(columns: list[NDArray[Any]], length: int) -> Keys:
 def _sparse_keys(X: Rows) -> Keys:
     totals = np.zeros(X.nnz + 1, dtype=np.uint64)
     np.cumsum(_value_bits(X.data) * _column_weights(X.indices), out=totals[1:])
-    return np.diff(totals[X.indptr])
+    return np.asarray(np.diff(totals[X.indptr]))
 
 
 def _item_key(item: Any) -> np.uint64:

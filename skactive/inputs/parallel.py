@@ -17,9 +17,11 @@ def parallel_map(
     progress: bool = False,
     description: str | None = None,
     prefer: str | None = None,
+    ordered: bool = True,
 ) -> Iterator[Result]:
-    """Yield ``function(item)`` in the order of ``items``, each as soon as it is ready."""
-    parallel = Parallel(n_jobs=n_jobs, prefer=prefer, return_as="generator")
+    """Yield each ``function(item)`` once it is ready, in the order of ``items`` if ``ordered``."""
+    return_as = "generator" if ordered else "generator_unordered"
+    parallel = Parallel(n_jobs=n_jobs, prefer=prefer, return_as=return_as)
     results = parallel(delayed(function)(item) for item in items)
     if progress:
         from tqdm.auto import tqdm  # looks for a notebook on import
