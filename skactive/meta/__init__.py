@@ -1,1 +1,6 @@
-__all__: list[str] = []
+"""Learn from past tasks where a new search should start. This layer sees tables only."""
+
+from skactive.meta.tasks import PastTask
+from skactive.meta.warm_start import MetaWarmStart
+
+__all__ = ["MetaWarmStart", "PastTask"]

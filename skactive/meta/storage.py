@@ -1,0 +1,119 @@
+"""The stored form of a meta model: its parameters and past tasks, as gzipped JSON.
+
+The trees are grown again on loading, from the stored seed. So a file holds plain data only, and
+does not depend on the internals of any version of scikit-learn.
+"""
+
+import gzip
+import json
+import os
+import uuid
+import zlib
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skactive.meta.tasks import PastTask
+
+FORMAT = "skactive.MetaWarmStart"
+VERSION = 1
+
+
+def write(
+    path: str | os.PathLike[str], parameters: dict[str, Any], tasks: dict[Hashable, PastTask]
+) -> None:
+    """Replace the file at ``path`` in one step, so that a failure leaves the old one whole."""
+    document = {
+        "format": FORMAT,
+        "version": VERSION,
+        "parameters": parameters,
+        "tasks": [_task_to_json(name, task) for name, task in tasks.items()],
+    }
+    text = json.dumps(document, default=_plain, separators=(",", ":"))
+    target = Path(path)
+    draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
+    try:
+        with draft.open("wb") as file:
+            file.write(gzip.compress(text.encode(), compresslevel=6, mtime=0))
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[Hashable, PastTask]]:
+    """Read back the parameters and the tasks."""
+    content = Path(path).read_bytes()
+    try:
+        document = json.loads(gzip.decompress(content))
+        if document["format"] != FORMAT:
+            raise ValueError(f"its format is {document['format']!r}")
+        if document["version"] <= VERSION:
+            stored = document["parameters"]
+            parameters = {
+                "greater_is_better": bool(stored["greater_is_better"]),
+                "random_state": int(stored["random_state"]),
+                "n_meta_trees": int(stored["n_meta_trees"]),
+            }
+            if not document["tasks"]:
+                raise ValueError("it holds no task")
+            return parameters, {
+                _hashable(entry["name"]): _task_from_json(entry, stored["greater_is_better"])
+                for entry in document["tasks"]
+            }
+    except (OSError, EOFError, zlib.error, LookupError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is damaged or is not a saved MetaWarmStart: {error}") from error
+    raise ValueError(
+        f"{path} has format version {document['version']}, from a newer skactive; "
+        f"this one reads version {VERSION}. Upgrade skactive to load it."
+    )
+
+
+def _task_to_json(name: Hashable, task: PastTask) -> dict[str, Any]:
+    return {
+        "name": name,
+        "X": [[column, entries.to_list()] for column, entries in task.X.items()],
+        "y": task.y.tolist(),
+        "meta_features": list(task.meta_features.items()),
+        "column_features": task.column_features.to_dict("split"),
+        "provenance": task.provenance,
+    }
+
+
+def _task_from_json(entry: dict[str, Any], greater_is_better: bool) -> PastTask:
+    X = pd.DataFrame({column: _column(entries) for column, entries in entry["X"]})
+    y = np.array(entry["y"], dtype=float)
+    if y.shape != (len(X),) or not np.isfinite(y).all():
+        raise ValueError(f"task {entry['name']!r} lacks a finite score for each row")
+    return PastTask(
+        X,
+        y,
+        greater_is_better,
+        {name: _hashable(value) for name, value in entry["meta_features"]},
+        pd.DataFrame(**entry["column_features"], dtype=float),
+        dict(entry["provenance"]),
+    )
+
+
+def _column(entries: list[Any]) -> Any:
+    kinds = set(map(type, entries))
+    if kinds in ({int}, {float}):
+        return np.array(entries)  # several times quicker than pandas' inference
+    return list(map(_hashable, entries))
+
+
+def _hashable(value: Any) -> Any:
+    """Restore the tuples that JSON turned into lists."""
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value
+
+
+def _plain(value: Any) -> Any:
+    if value is pd.NA:
+        return None
+    if isinstance(value, np.generic):
+        return value.item()
+    raise TypeError(f"A meta model can store numbers and texts, but not {value!r}.")
