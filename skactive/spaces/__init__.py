@@ -1,1 +1,7 @@
-__all__: list[str] = []
+"""Factors, constraints, encoding, space-filling samples and searches over a space."""
+
+from skactive.spaces.categorical import Categorical
+from skactive.spaces.factors import Discrete, Integer, Real
+from skactive.spaces.space import Space
+
+__all__ = ["Categorical", "Discrete", "Integer", "Real", "Space"]

@@ -1,0 +1,120 @@
+"""Unordered factors, and recognising their levels in tables that have been saved as text."""
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from skactive.inputs import Floats, Ints
+
+# Levels that `pandas.read_csv` returns as a missing value.
+_READ_AS_MISSING = frozenset({"", "none", "null", "na", "n/a", "nan", "<na>", "#n/a"})
+
+
+def is_missing(cell: object) -> bool:
+    """Tell whether one cell of a table is empty."""
+    return bool(pd.api.types.is_scalar(cell) and pd.isna(cell))
+
+
+def _as_saved(cell: object) -> Hashable:
+    """Return a key that is the same before and after a trip through a text file."""
+    text = str(cell)
+    if text.lower() in ("true", "false"):
+        return text.lower()
+    try:
+        return f"{float(text):.12g}"
+    except ValueError:
+        return text
+
+
+def _identity(level: object) -> Hashable:
+    return isinstance(level, str), str(level)
+
+
+@dataclass(frozen=True, init=False)
+class Categorical:
+    """A set of levels with no order: solvents, suppliers, kernels, on or off.
+
+    Parameters
+    ----------
+    levels : iterable
+        Any distinct values. Numbers given here are mere names, such as those of machines.
+
+    Examples
+    --------
+    >>> from skactive import Categorical
+    >>> Categorical(["THF", "DMF", None]).n_levels
+    3
+    """
+
+    levels: tuple[Any, ...]
+    log = False
+    low = 0.0
+
+    def __init__(self, levels: Iterable[Any]) -> None:
+        if isinstance(levels, str):
+            raise TypeError(f"Categorical needs a list of levels, got the text {levels!r}.")
+        given = [level.item() if isinstance(level, np.generic) else level for level in levels]
+        if not given:
+            raise ValueError("Categorical needs at least one level.")
+        distinct = {_identity(level): level for level in given}
+        object.__setattr__(self, "levels", tuple(distinct.values()))
+
+    @property
+    def n_levels(self) -> float:
+        """The number of levels."""
+        return len(self.levels)
+
+    @property
+    def high(self) -> float:
+        """The position of the last level."""
+        return len(self.levels) - 1.0
+
+    def level(self, positions: Ints) -> Floats:
+        """Return the numeric form of levels, which is their position."""
+        return np.asarray(positions, dtype=float)
+
+    def position(self, values: Floats) -> Ints:
+        """Return the nearest position of a level."""
+        return np.rint(np.clip(values, 0, self.high)).astype(np.intp)
+
+    def snap(self, values: Floats) -> Floats:
+        """Return the nearest position of a level, as a float."""
+        return self.level(self.position(values))
+
+    def to_unit(self, values: Floats) -> Floats:
+        """Return positions unchanged: they have no scale."""
+        return values
+
+    from_unit = snap
+
+    def draw(self, uniform: Floats, low: Floats | float, high: Floats | float) -> Floats:
+        """Turn uniform numbers into equally likely positions from `low` to `high`."""
+        return self.snap(np.floor(low + uniform * (high - low + 1)))
+
+    def column(self, values: Floats) -> NDArray[Any]:
+        """Return the levels at these positions, in the type that the user's table should hold."""
+        if {type(level) for level in self.levels} in ({bool}, {int}, {float}):
+            return np.array(self.levels)[self.position(values)]
+        return np.fromiter(self.levels, dtype=object)[self.position(values)]
+
+    def find(self, cells: Iterable[Any]) -> list[list[int]]:
+        """Return, for each cell of a table, the positions of the levels that it can stand for."""
+        exact = {_identity(level): [at] for at, level in enumerate(self.levels)}
+        saved: dict[Hashable, list[int]] = {}
+        for at, level in enumerate(self.levels):
+            saved.setdefault(_as_saved(level), []).append(at)
+        empty = [at for at, level in enumerate(self.levels) if is_missing(level)]
+        blank = [at for at, name in enumerate(self.levels) if str(name).lower() in _READ_AS_MISSING]
+
+        def matches(cell: object) -> list[int]:
+            if _identity(cell) in exact:
+                return exact[_identity(cell)]
+            if is_missing(cell):
+                return blank
+            return empty if str(cell) == "" else saved.get(_as_saved(cell), [])
+
+        return [matches(cell) for cell in cells]

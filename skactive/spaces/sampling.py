@@ -1,0 +1,113 @@
+"""Feasible random and space-filling samples, and neighbours of feasible runs."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy.spatial.distance import cdist
+from scipy.stats import qmc
+
+from skactive.inputs import Floats
+
+if TYPE_CHECKING:
+    from skactive.spaces.space import Space
+
+METHODS = ("random", "sobol", "latin_hypercube")
+# Small space-filling designs are chosen from a pool of this many feasible runs.
+_POOL_SIZE = 1024
+_MOST_TRIES = 2**18
+
+
+def sample_values(space: "Space", n: int, method: str, rng: np.random.Generator) -> Floats:
+    """Return `n` feasible runs in the user's units."""
+    design = _fill_box(space, n, method, rng)
+    if n == 0 or not space.constrained:
+        return design
+    thin_out = method != "random" and n <= _POOL_SIZE // 8
+    pool = _feasible_pool(space, _POOL_SIZE if thin_out else n, method, rng)
+    tied = space.linear.involved | (space.feasible is not None)
+    if thin_out:
+        pool = pool[_representatives(space.one_hot(space.to_unit(pool) * tied), n)]
+    return np.where(tied, pool, design)
+
+
+def _fill_box(space: "Space", n: int, method: str, rng: np.random.Generator) -> Floats:
+    d = len(space)
+    if method == "random" or n == 0:
+        uniform = rng.random((n, d))
+    elif method == "sobol":
+        uniform = qmc.Sobol(d, rng=rng).random_base2((n - 1).bit_length())[:n]
+    else:
+        uniform = qmc.LatinHypercube(d, rng=rng).random(n)
+    columns = zip(space.factors.values(), uniform.T, *space.linear.box, strict=True)
+    return np.column_stack([factor.draw(share, low, high) for factor, share, low, high in columns])
+
+
+def _meet_linear(space: "Space", n: int, method: str, rng: np.random.Generator) -> Floats:
+    """Return `n` runs that meet the linear constraints: by rejection if that is cheap."""
+    linear = space.linear
+    if not linear.involved.any():
+        return _fill_box(space, n, method, rng)
+    hit_rate = linear.satisfied(_fill_box(space, 512, "random", rng)).mean()
+    if hit_rate > 0.03:
+        tries = _fill_box(space, int(1.5 * (n + 20) / hit_rate), method, rng)
+        hits = tries[linear.satisfied(tries)]
+        if len(hits) >= n:
+            return hits[:n]
+    if not len(space.walk.corners):
+        raise ValueError(
+            f"No run is feasible: no setting within the factors' bounds and levels meets the "
+            f"constraints {list(space.rules)}."
+        )
+    return np.where(linear.involved, space.walk.sample(n, rng), _fill_box(space, n, method, rng))
+
+
+def _feasible_pool(space: "Space", n: int, method: str, rng: np.random.Generator) -> Floats:
+    if space.feasible is None:
+        return _meet_linear(space, n, method, rng)
+    hits, n_tried = np.empty((0, len(space))), 0
+    while len(hits) < n and n_tried < _MOST_TRIES:
+        tries = _meet_linear(space, max(2 * n, 3 * n_tried, 256), method, rng)
+        hits = np.vstack([hits, tries[space.passes_function(tries)]])
+        n_tried += len(tries)
+    if len(hits) >= n:
+        return hits[:n]
+    if not len(hits):
+        raise ValueError(
+            f"No run is feasible: the `feasible` function refused all of {n_tried:,} runs spread "
+            "over the space. If some are allowed, narrow the bounds or add linear constraints."
+        )
+    # The region is tiny, so fill it from the few runs known to be inside.
+    unit = space.to_unit(np.resize(hits, (n, len(space))))
+    for scale in np.geomspace(0.3, 0.003, 20):
+        unit = space.perturb(unit, rng, scale)
+    return space.from_unit(unit)
+
+
+def _representatives(points: Floats, n: int) -> list[int]:
+    """Pick `n` points greedily so that their energy distance to all the points is least."""
+    distances = cdist(points, points)
+    to_all, to_chosen = distances.mean(axis=1), np.zeros(len(points))
+    taken = np.zeros(len(points))
+    chosen = [0]
+    for count in range(2, n + 1):
+        to_chosen += distances[chosen[-1]]
+        # A run is repeated only once every other has been used as often.
+        taken += distances[chosen[-1]] == 0
+        chosen.append(int(np.lexsort((to_all - to_chosen / count, taken))[0]))
+    return chosen
+
+
+def neighbour_values(
+    space: "Space", unit: Floats, rng: np.random.Generator, scale: float
+) -> Floats:
+    """Return a random neighbour of each run that still meets the linear constraints."""
+    spread = np.maximum(scale, 0.7 / space.n_levels)
+    moved = unit + spread * rng.standard_normal(unit.shape)
+    for j in np.flatnonzero(space.categorical):
+        moved[:, j] = rng.integers(int(space.n_levels[j]), size=len(unit))
+    # Changing only a few factors at a time keeps a neighbour near in many dimensions.
+    changes = rng.random(unit.shape) < np.where(space.categorical, 1, 3) / max(len(space), 2)
+    values = space.from_unit(np.where(changes & ~space.linear.involved, moved, unit))
+    if space.linear.involved.any():
+        space.walk.sweep(values, rng, reach=scale)
+    return values
