@@ -1,1 +1,7 @@
-__all__: list[str] = []
+"""Paired comparisons against random: one runner, one result type, its plots."""
+
+from skactive.evaluation.labels import compare_strategies
+from skactive.evaluation.ranks import rank_methods
+from skactive.evaluation.result import Comparison
+
+__all__ = ["Comparison", "compare_strategies", "rank_methods"]

@@ -1,0 +1,184 @@
+"""Digest data, settings and code, alike in every process.
+
+Pickles name a function and leave out what it does, so a hash of one would survive an edit. Here
+installed code counts by its version. Any other counts by its instructions and by every default,
+closure value and global that they use.
+"""
+
+import copyreg
+import hashlib
+import site
+import sys
+import sysconfig
+from collections.abc import Iterator
+from functools import cache, cached_property
+from pathlib import Path
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from narwhals.stable.v2.dependencies import is_polars_dataframe, is_polars_series
+from scipy import sparse, stats
+
+_SCALARS = (type(None), bool, int, float, complex, str, bytes, range, type(...))
+_METHOD_KINDS = (FunctionType, staticmethod, classmethod, property, cached_property)
+
+
+def fingerprint(value: Any) -> str:
+    """Return a digest that changes whenever ``value`` could behave differently."""
+    digest = _Digest()
+    digest.add(value)
+    return digest.hash.hexdigest()[:32]
+
+
+class _Digest:
+    def __init__(self) -> None:
+        self.hash = hashlib.sha256()
+        self._open: dict[int, int] = {}  # objects being read, by depth: they may hold themselves
+        self._definitions: dict[int, tuple[int, Any]] = {}  # code is read once, however often used
+
+    def add(self, value: Any) -> None:
+        if type(value) in _SCALARS:
+            self.hash.update(f"{value!r},".encode())
+        elif id(value) in self._definitions:
+            self.add(f"definition {self._definitions[id(value)][0]}")
+        elif id(value) in self._open:
+            self.add(f"cycle {self._open[id(value)]}")
+        elif type(value) is np.ndarray and not value.dtype.hasobject:
+            self.add(f"array {value.dtype} {value.shape}")
+            self.hash.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
+        else:
+            if isinstance(value, FunctionType | type):
+                self._definitions[id(value)] = len(self._definitions), value
+            self._open[id(value)] = len(self._open)
+            self.hash.update(f"{type(value).__name__}(".encode())
+            for part in _parts(value):
+                self.add(part)
+            self.hash.update(b")")
+            del self._open[id(value)]
+
+
+def _parts(value: Any) -> Any:
+    """List what determines ``value``."""
+    if type(value) in (list, tuple):
+        return value
+    if type(value) is dict:
+        return value.items()
+    if isinstance(value, set | frozenset):
+        return sorted(map(fingerprint, value))
+    if isinstance(value, ModuleType):
+        return [_release(value.__name__)]
+    if isinstance(value, FunctionType):
+        return _function_parts(value)
+    if isinstance(value, MethodType):
+        return [value.__func__, value.__self__]
+    if isinstance(value, type):
+        return _class_parts(value)
+    if isinstance(value, CodeType):
+        arguments = value.co_argcount, value.co_kwonlyargcount, value.co_varnames
+        return [arguments, value.co_code, value.co_consts, value.co_names, value.co_exceptiontable]
+    return _data_parts(value) or _object_parts(value)
+
+
+def _data_parts(value: Any) -> list[Any]:
+    """Read containers by content; how they lie in memory depends on their history."""
+    if isinstance(value, np.memmap):
+        return [np.asarray(value)]
+    if sparse.issparse(value):
+        rows = value.tocsr()
+        return [rows.shape, rows.data, rows.indices, rows.indptr]
+    if isinstance(value, pd.DataFrame):
+        return [*(column for _, column in value.items())]
+    if isinstance(value, pd.Series):
+        return [value.name, value.dtype, value.to_numpy(), value.index.to_numpy()]
+    if is_polars_dataframe(value):
+        return list(value.get_columns())
+    if is_polars_series(value):
+        return [value.name, str(value.dtype), value.to_list()]
+    return []
+
+
+def _object_parts(value: Any) -> list[Any]:
+    if isinstance(value, property):
+        return [value.fget]
+    if isinstance(value, cached_property):
+        return [value.func]
+    if callable(value) and hasattr(value, "__wrapped__"):  # static, memoised or compiled
+        return [value.__wrapped__]
+    if isinstance(value, stats.rv_continuous | stats.rv_discrete):
+        # SciPy's distributions hold NumPy's global generator, which differs in every process.
+        state = value.__getstate__().values()
+        return [type(value), *(v for v in state if not isinstance(v, np.random.RandomState))]
+    try:
+        reducer = copyreg.dispatch_table.get(type(value))
+        recipe = reducer(value) if reducer else value.__reduce_ex__(4)
+    except TypeError as error:
+        raise TypeError(
+            f"The cache cannot tell whether a {type(value).__name__} has changed. Keep it out of "
+            "the methods, the objective and the variables that they use, or pass cache=None."
+        ) from error
+    if isinstance(recipe, str):
+        return [_release(getattr(value, "__module__", None) or "builtins"), recipe]
+    return [list(part) if isinstance(part, Iterator) else part for part in recipe]
+
+
+def _function_parts(function: FunctionType) -> Iterator[Any]:
+    # Not __module__, which a decorator copies from the function that it wraps.
+    module = function.__globals__.get("__name__", "")
+    if _is_installed(module):
+        yield _release(module), function.__code__.co_qualname, function.__qualname__
+        if "<locals>" not in function.__code__.co_qualname:
+            return
+        names = []
+    else:
+        yield function.__code__
+        names = _names_used(function.__code__)
+    yield function.__defaults__, function.__kwdefaults__
+    used = [cell.cell_contents for cell in function.__closure__ or ()]
+    used += [function.__globals__[name] for name in names if name in function.__globals__]
+    modules = set()
+    for value in used:  # grows with whatever the function takes from the user's own modules
+        yield value
+        if isinstance(value, ModuleType) and not (
+            value in modules or _is_installed(value.__name__)
+        ):
+            modules.add(value)
+            used += [vars(value)[name] for name in names if name in vars(value)]
+
+
+def _class_parts(kind: type) -> Iterator[Any]:
+    yield kind.__qualname__
+    if _is_installed(kind.__module__):
+        yield _release(kind.__module__)
+        return
+    yield kind.__bases__
+    for name, member in vars(kind).items():
+        if name.startswith("__") or name == "_abc_impl":
+            if isinstance(member, _METHOD_KINDS):
+                yield name, member
+        elif isinstance(member, _METHOD_KINDS) or not hasattr(member, "__get__"):
+            yield name, member
+        else:  # any other descriptor may wrap a function, as ``available_if`` does
+            held = getattr(member, "__dict__", {}).values()
+            yield name, [part for part in held if isinstance(part, FunctionType)]
+
+
+def _names_used(code: CodeType) -> list[str]:
+    nested = (constant for constant in code.co_consts if isinstance(constant, CodeType))
+    return sorted({*code.co_names, *(name for inner in nested for name in _names_used(inner))})
+
+
+def _release(module: str) -> str:
+    package = sys.modules.get(module.partition(".")[0])
+    return f"{module} {getattr(package, '__version__', '')}"
+
+
+@cache
+def _is_installed(name: str) -> bool:
+    """Tell whether a module belongs to Python, to an installed package or to this runner."""
+    if name.partition(".")[0] in sys.stdlib_module_names or name.startswith(str(__package__)):
+        return True
+    file = getattr(sys.modules.get(name), "__file__", None)
+    folders = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
+    return name != "__main__" and file is not None and any(map(Path(file).is_relative_to, folders))

@@ -1,0 +1,274 @@
+"""Compare labelling strategies by replaying a labelled data set."""
+
+import math
+import warnings
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.dummy import DummyRegressor
+
+from skactive.evaluation.budget import Budget, check_picks
+from skactive.evaluation.folds import Fold, check_groups, check_labelled, make_folds
+from skactive.evaluation.methods import (
+    BASELINE,
+    derive_seed,
+    name_methods,
+    root_seed,
+    seeded_method,
+    seeded_model,
+)
+from skactive.evaluation.result import Comparison, Measure
+from skactive.evaluation.runner import Folder, Trace, budget_measures, run_all
+from skactive.evaluation.scoring import (
+    AllClasses,
+    Scorer,
+    constant_classifier,
+    held_out_measures,
+    make_scorers,
+)
+from skactive.inputs import (
+    Floats,
+    Ints,
+    Rows,
+    Seed,
+    check_costs,
+    check_count,
+    missing_mask,
+    take_rows,
+)
+from skactive.learning import ActiveLearner
+
+# Many models cannot be fitted on fewer, such as five nearest neighbours.
+_FEWEST_STARTING_LABELS = 5
+
+
+def compare_strategies(
+    estimator: Any,
+    X: Rows,
+    y: Any,
+    strategies: Any = ("auto",),
+    budget: float = 200,
+    batch_size: int = 10,
+    cv: Any = 10,
+    scoring: Any = None,
+    random_state: Seed = None,
+    n_jobs: int | None = None,
+    *,
+    groups: Any = None,
+    n_initial: int | None = None,
+    n_seeds: int = 1,
+    max_pool: int | None = None,
+    max_test: int | None = None,
+    cost: Any = None,
+    cache: Folder = None,
+    progress: bool = True,
+) -> Comparison:
+    """Measure whether choosing labels beats random labels on your data, and by how much.
+
+    In each fold the training labels are hidden. Every strategy starts from the same random
+    labels, asks for a batch at a time, and is scored on the test rows after each batch.
+
+    Parameters
+    ----------
+    estimator : scikit-learn classifier or regressor
+        The model that learns from the labels.
+    X : array, data frame, sparse matrix or list
+        Whatever ``estimator`` takes.
+    y : array-like
+        The answer for every row.
+    strategies : list or dict, default=("auto",)
+        Anything that :class:`ActiveLearner` takes as a strategy, or whole learners: objects with
+        ``fit(X, partly_labelled_y)`` and ``query(n=...)``. One without ``predict`` is scored
+        through ``estimator``. A dict gives the names. "random" is added unless it is among them.
+    budget : int or float, default=200
+        Labels per run, the starting ones included; with ``cost``, their total cost.
+    batch_size : int, default=10
+        Labels asked for at a time.
+    cv : int, splitter or iterable of splits, default=10
+        A number gives shuffled folds, stratified for a classifier, that keep each group, or else
+        the copies of each row, on one side.
+    scoring : str, callable, list or dict, optional
+        By default accuracy or R². Of several, the first is the score and all are in ``steps``.
+    random_state : int, Generator or None, default=None
+        Seeds the folds, the starting labels, the strategies, and models that have no seed.
+        With a cache, None means 0.
+    n_jobs : int, optional
+        Runs at a time, on joblib's active backend. The result does not depend on it.
+    groups : array-like or "copies", optional
+        Groups for ``cv``. With "copies", equal rows form a group.
+    n_initial : int, optional
+        Shared random starting labels; by default the fewest batches that hold five. With 0,
+        each strategy makes its own start.
+    n_seeds : int, default=1
+        Repeats of each split, from other starting labels. They narrow the interval.
+    max_pool, max_test : int, optional
+        Use a random sample of at most this many of each fold's training and test rows.
+    cost : array-like, optional
+        The cost of each row's label. Strategies see it, and it becomes the x axis.
+    cache : path, optional
+        A folder that keeps each finished run, to resume or extend the comparison.
+    progress : bool, default=True
+        Show a progress bar.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.naive_bayes import GaussianNB
+    >>> from skactive import compare_strategies
+    >>> X, y = load_wine(return_X_y=True)
+    >>> result = compare_strategies(GaussianNB(), X, y, ["margin"], budget=40, cv=3, random_state=0)
+    >>> result.summary().index.tolist()
+    ['margin', 'random']
+    """
+    X, y = check_labelled(X, y)
+    classifier = is_classifier(estimator)
+    methods = {
+        name: _as_learner(estimator, strategy, X)
+        for name, strategy in name_methods(strategies, "strategies").items()
+    }
+    if BASELINE not in methods or getattr(methods[BASELINE], "strategy", None) == BASELINE:
+        methods[BASELINE] = RandomLabels()
+
+    seed = root_seed(random_state, cached=cache is not None)
+    folds, pairing = make_folds(X, y, cv, check_groups(groups, X), classifier, n_seeds, seed)
+    folds = [_subsample(fold, max_pool, max_test) for fold in folds]
+    plan = Budget.checked(budget, batch_size, in_cost=cost is not None)
+    if cost is None:
+        plan = _fit_to_pool(plan, min(len(fold.train) for fold in folds))
+    if n_initial is None:
+        n_initial = batch_size * math.ceil(_FEWEST_STARTING_LABELS / batch_size)
+    task = _Task(
+        estimator,
+        X,
+        y,
+        classes=np.unique(y) if classifier and y.ndim == 1 else None,
+        cost=None if cost is None else check_costs(cost, len(y)),
+        budget=plan,
+        n_initial=check_count(n_initial, "n_initial", minimum=0),
+        scorers=make_scorers(scoring, classifier),
+    )
+    runs = run_all(_play, task, methods, folds, n_jobs=n_jobs, cache=cache, progress=progress)
+    return Comparison(
+        **vars(runs),
+        spent="n" if cost is None else "cost",
+        score=next(iter(task.scorers)),
+        budgets=budget_measures(Measure("Labels"), has_cost=cost is not None),
+        metrics=held_out_measures(task.scorers),
+        pairing=pairing,
+    )
+
+
+class RandomLabels(BaseEstimator):
+    """The baseline: any unlabelled rows, whatever they cost, without a model."""
+
+    def __init__(self, random_state: int | None = None) -> None:
+        self.random_state = random_state
+
+    def fit(self, X: Rows, y: NDArray[Any]) -> Self:
+        self.unlabelled_ = missing_mask(y)
+        return self
+
+    def query(self, *, n: int, cost: Floats | None = None) -> Ints:
+        order = np.random.default_rng(self.random_state).permutation(len(self.unlabelled_))
+        return order[self.unlabelled_[order]][:n]
+
+
+@dataclass(frozen=True)
+class _Task:
+    estimator: Any
+    X: Rows
+    y: NDArray[Any]
+    classes: NDArray[Any] | None
+    cost: Floats | None
+    budget: Budget
+    n_initial: int
+    scorers: dict[str, Scorer]
+
+
+def _as_learner(estimator: Any, strategy: Any, X: Rows) -> Any:
+    if hasattr(strategy, "fit") and hasattr(strategy, "query"):
+        return strategy
+    learner = ActiveLearner(estimator, strategy=strategy)
+    # A fit without labels is free, and refuses a strategy that does not suit before any run.
+    clone(learner).fit(take_rows(X, [0]), [None])
+    return learner
+
+
+def _subsample(fold: Fold, max_pool: int | None, max_test: int | None) -> Fold:
+    """Shuffle the pool as well: a sorted one would break ties in favour of its first class."""
+    rng = np.random.default_rng(derive_seed(fold.seed, 0))
+    for name, limit in {"max_pool": max_pool, "max_test": max_test}.items():
+        if limit is not None:
+            check_count(limit, name)
+    pool, test = rng.permutation(fold.train)[:max_pool], rng.permutation(fold.test)[:max_test]
+    return replace(fold, train=pool, test=np.sort(test))
+
+
+def _fit_to_pool(budget: Budget, pool_size: int) -> Budget:
+    if budget.total <= pool_size:
+        return budget
+    warnings.warn(
+        f"The budget is {budget.total} labels, but a fold has only {pool_size} rows to label; "
+        "the comparison ends there.",
+        stacklevel=3,
+    )
+    return replace(budget, total=pool_size)
+
+
+def _play(task: _Task, method: Any, fold: Fold, trace: Trace) -> None:
+    seed = derive_seed(fold.seed, 1)
+    learner, estimator = seeded_method(method, seed), seeded_model(task.estimator, seed)
+    pool, answers = take_rows(task.X, fold.train), task.y[fold.train]
+    X_test, y_test = take_rows(task.X, fold.test), task.y[fold.test]
+    costs = np.ones(len(answers)) if task.cost is None else task.cost[fold.train]
+    options = {} if task.cost is None else {"cost": costs}
+    known = np.full(answers.shape, None if is_classifier(estimator) else np.nan)
+    labelled = np.zeros(len(answers), dtype=bool)
+    bought: list[int] = []
+    spent = 0.0
+
+    def ask() -> Ints:
+        n = min(task.budget.next_batch(spent), len(answers) - len(bought))
+        return check_picks(learner.query(n=n, **options), n, labelled) if n else np.arange(0)
+
+    if task.n_initial:
+        rows = np.arange(min(task.n_initial, len(answers)))  # the pool is shuffled
+    else:
+        learner.fit(pool, known.copy())
+        rows = ask()
+    while (rows := rows[: task.budget.affordable(costs[rows], spent)]).size:
+        known[rows], labelled[rows] = answers[rows], True
+        bought += rows.tolist()
+        spent += costs[rows].sum()
+        learner.fit(pool, known.copy())
+        model = _predictor(task, learner, estimator, pool, answers, np.flatnonzero(labelled))
+        with trace.step(n=len(bought), **task.budget.report(spent)) as step:
+            for name, scorer in task.scorers.items():
+                step[name] = float(scorer(model, X_test, y_test))
+        rows = ask()
+    task.budget.check_used(len(bought))
+    trace.picks = {"row": fold.train[bought].tolist()}
+
+
+def _predictor(
+    task: _Task, learner: Any, estimator: Any, pool: Rows, answers: NDArray[Any], labelled: Ints
+) -> Any:
+    """Return the model to score: the learner, or else the estimator fitted on its labels."""
+    seen = np.unique(answers[labelled])
+    if task.classes is not None and len(seen) == 1:
+        return constant_classifier(seen[0], task.classes)
+    if len(labelled) == 1 and not is_classifier(estimator):
+        return DummyRegressor().fit([[0]], answers[labelled])
+    model = learner
+    if not hasattr(learner, "predict"):
+        model = estimator.fit(take_rows(pool, labelled), answers[labelled])
+    if task.classes is not None and len(seen) < len(task.classes):
+        return AllClasses(model, task.classes)
+    return model

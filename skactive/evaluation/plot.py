@@ -1,0 +1,75 @@
+"""Draw the curves of a comparison."""
+
+from __future__ import annotations
+
+from itertools import cycle, product
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from skactive.evaluation.methods import BASELINE
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+    from skactive.evaluation.result import Comparison
+
+# Okabe and Ito's colours stay distinct under colour blindness; markers do so in black and white.
+_COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
+_MARKERS = "os^vDP"
+_BASELINE_STYLE = {"color": "0.3", "linestyle": "--"}
+
+
+def plot_curves(result: Comparison, ax: Axes | None) -> Axes:
+    """Draw medians and quartile bands, with a search's inner score dotted beside them."""
+    import matplotlib.pyplot as plt
+
+    if ax is None:
+        _, ax = plt.subplots(figsize=(5.5, 3.8), layout="constrained")
+    inner = None
+    if "inner_score" in result.metrics and result.score != "inner_score":
+        inner = result.using(score="inner_score")
+    ends = result.curves.groupby("method")["spent"].agg(["min", "max"])
+    styles = cycle(
+        {"linestyle": line, "color": colour, "marker": marker}
+        for line, (colour, marker) in product(["-", "-."], zip(_COLOURS, _MARKERS, strict=True))
+    )
+    for method in result.methods:
+        style: dict[str, Any] = _BASELINE_STYLE if method == BASELINE else next(styles)
+        first, last = ends.loc[method]
+        # A method with a single step is a level for the others to reach, so it spans the plot.
+        table = result.scores(method)
+        table = table.loc[:, : max(last, table.columns[0]) if first < last else None]
+        low, median, high = np.percentile(table, [25, 50, 75], axis=0)
+        ax.fill_between(table.columns, low, high, color=style["color"], alpha=0.15, linewidth=0)
+        every = max(len(median) // 8, 1)
+        ax.plot(table.columns, median, label=_plain(method), markersize=4, markevery=every, **style)
+        if inner is not None and method in inner.methods:
+            ax.plot(inner.scores(method).median().loc[:last], ":", color=style["color"])
+    if inner is not None:
+        ax.plot([], [], ":", color="0.3", label="inner score")
+    _label_axes(ax, result)
+    return ax
+
+
+def _label_axes(ax: Axes, result: Comparison) -> None:
+    from matplotlib.ticker import MaxNLocator, ScalarFormatter
+
+    budget, metric = result.budgets[result.spent], result.metrics[result.score]
+    if budget.log:
+        ax.set_xscale("log")
+        ax.xaxis.set_major_formatter(ScalarFormatter())
+    elif result.spent == "n":
+        ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+    # A log axis could not show a band that reaches zero, as regret in a table does.
+    lower_quartiles = (result.scores(method).quantile(0.25).min() for method in result.methods)
+    if metric.log and min(lower_quartiles) > 0:
+        ax.set_yscale("log")
+    ax.set(xlabel=budget.label, ylabel=_plain(metric.label))
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(frameon=False, title="Median and quartiles", title_fontsize="small")
+
+
+def _plain(text: str) -> str:
+    """Keep matplotlib from reading a user's name as a formula."""
+    return text.replace("$", r"\$")

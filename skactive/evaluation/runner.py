@@ -1,0 +1,171 @@
+"""Run every method on every repeat: in parallel, resumably, and past any one failure."""
+
+import os
+import time
+import traceback
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import product
+from typing import Any, TypeAlias
+
+import pandas as pd
+from sklearn.exceptions import FitFailedWarning
+from threadpoolctl import ThreadpoolController
+
+from skactive.evaluation.cache import Record, RunCache
+from skactive.evaluation.result import Measure
+from skactive.inputs import parallel_map
+
+Folder: TypeAlias = str | os.PathLike[str] | None
+RunName: TypeAlias = tuple[str, int]
+
+
+class Trace:
+    """What one run writes down as it goes, with a clock that stops for scoring."""
+
+    def __init__(self) -> None:
+        self.steps: list[dict[str, float]] = []
+        self.picks: dict[str, list[Any]] = {}
+        self._origin = time.perf_counter(), time.process_time()
+
+    @contextmanager
+    def step(self, **spent: float) -> Iterator[dict[str, float]]:
+        """Add a step, and hand it over to be filled with scores, off the clock."""
+        wall, cpu = time.perf_counter() - self._origin[0], time.process_time() - self._origin[1]
+        self.steps.append({**spent, "seconds": wall, "cpu_seconds": cpu})
+        yield self.steps[-1]
+        self._origin = time.perf_counter() - wall, time.process_time() - cpu
+
+
+#: Plays one method through one repeat of a task: ``play(task, method, repeat, trace)``.
+Play: TypeAlias = Callable[[Any, Any, Any, Trace], None]
+
+
+@dataclass
+class Runs:
+    """The finished and the failed runs of a comparison."""
+
+    steps: pd.DataFrame
+    picks: dict[RunName, pd.DataFrame]
+    failures: pd.DataFrame
+
+
+@dataclass
+class _Failure:
+    error: str
+    traceback: str
+    is_bad_input: bool
+
+
+@dataclass
+class _Job:
+    """All that a worker needs for one run.
+
+    The data travels inside the job. As an argument of its own, Dask would keep it on one worker,
+    and could not repeat the job after that worker died.
+    """
+
+    name: RunName
+    play: Play
+    arguments: tuple[Any, Any, Any] = field(repr=False)
+
+
+def run_all(
+    play: Play,
+    task: Any,
+    methods: Mapping[str, Any],
+    repeats: Sequence[Any],
+    *,
+    n_jobs: int | None,
+    cache: Folder,
+    progress: bool,
+) -> Runs:
+    """Play each method through each repeat. A run may depend on its three arguments alone."""
+    names = list(product(methods, range(len(repeats))))
+    store = None if cache is None else RunCache(cache, task, methods, repeats)
+    records = {} if store is None else store.load(names)
+    failures = {}
+    jobs = [
+        _Job((method, repeat), play, (task, methods[method], repeats[repeat]))
+        for method, repeat in names
+        if (method, repeat) not in records
+    ]
+    # Limited here too, so that runs in threads cannot restore the limits under each other.
+    with _thread_pools().limit(limits=1):
+        for name, outcome in parallel_map(
+            _execute,
+            jobs,
+            n_jobs=n_jobs,
+            progress=progress and bool(jobs),
+            description="Comparing",
+            ordered=False,
+        ):
+            if isinstance(outcome, _Failure):
+                failures[name] = outcome
+                continue
+            records[name] = outcome
+            if store is not None:
+                store.save(name, outcome)
+    finished = {name: records[name] for name in names if name in records}
+    failed = {name: failures[name] for name in names if name in failures}
+    if failed:
+        _report(failed, len(names))
+    return _tabulate(finished, failed)
+
+
+def budget_measures(counted: Measure, has_cost: bool = False) -> dict[str, Measure]:
+    """Describe the x axes that a trace records."""
+    cost = {"cost": Measure("Cumulative cost")} if has_cost else {}
+    return {"n": counted, **cost, "seconds": Measure("Seconds"), "cpu_seconds": Measure("CPU time")}
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()  # finding the libraries takes longer than a small run
+
+
+def _execute(job: _Job) -> tuple[RunName, Record | _Failure]:
+    # One thread avoids oversubscription, and makes sums round alike on any number of workers.
+    with _thread_pools().limit(limits=1):
+        trace = Trace()
+        try:
+            job.play(*job.arguments, trace)
+        except Exception as error:
+            summary = f"{type(error).__name__}: {error}"
+            bad_input = isinstance(error, ValueError | TypeError)
+            return job.name, _Failure(summary, traceback.format_exc(), bad_input)
+    return job.name, {"steps": trace.steps, "picks": trace.picks}
+
+
+def _report(failed: dict[RunName, _Failure], n_runs: int) -> None:
+    repeats: dict[tuple[str, str], list[int]] = {}
+    for (method, repeat), failure in failed.items():
+        repeats.setdefault((method, failure.error), []).append(repeat)
+    lines = "".join(
+        f"\n- {method!r}, repeats {numbers}: {error}"
+        for (method, error), numbers in repeats.items()
+    )
+    if len(failed) == n_runs:
+        first = next(iter(failed.values()))
+        error = (ValueError if first.is_bad_input else RuntimeError)(f"Every run failed.{lines}")
+        error.add_note(f"\nThe first failure:\n{first.traceback}")
+        raise error
+    message = f"{len(failed)} of {n_runs} runs failed and are left out; see `failures`.{lines}"
+    warnings.warn(message, FitFailedWarning, stacklevel=4)
+
+
+def _tabulate(finished: dict[RunName, Record], failed: dict[RunName, _Failure]) -> Runs:
+    steps = [
+        {"method": method, "repeat": repeat, **step}
+        for (method, repeat), record in finished.items()
+        for step in record["steps"]
+    ]
+    failures = [(*name, failure.error, failure.traceback) for name, failure in failed.items()]
+    return Runs(
+        pd.DataFrame(steps),
+        {name: pd.DataFrame(record["picks"]) for name, record in finished.items()},
+        pd.DataFrame(failures, columns=["method", "repeat", "error", "traceback"]),
+    )
