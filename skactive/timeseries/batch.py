@@ -1,0 +1,188 @@
+"""A block of series, and the intermediate results that feature functions share.
+
+``values`` is ``(n, width)``: one series a row, padded on the right with NaN. Every per-series
+quantity is an ``(n, 1)`` column, so that it broadcasts against the values and against a vector of
+parameters. Sums skip the padding rather than add zeros, which makes them equal to the last bit to
+the sum of the series alone: a row never depends on its neighbours.
+"""
+
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property, wraps
+from types import ModuleType
+from typing import Any, TypeAlias, TypeVar, cast
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Step = TypeVar("Step", bound=Callable[..., Any])
+
+
+def compiled() -> ModuleType:
+    """Load the compiled loops, and numba with them, on first use."""
+    from skactive.timeseries import loops
+
+    return loops
+
+
+def shared(step: Step) -> Step:
+    """Compute ``step(batch, *arguments)`` once for a batch, however many functions ask for it."""
+
+    @wraps(step)
+    def remembered(batch: "Batch", *arguments: Hashable) -> Any:
+        key = (step, *arguments)
+        if key not in batch.results:
+            batch.results[key] = step(batch, *arguments)
+        return batch.results[key]
+
+    return cast(Step, remembered)
+
+
+def count(flags: Array) -> Array:
+    """Count the true entries of each row. Comparisons with the padding are false."""
+    packed = np.bitwise_count(np.packbits(flags, axis=1))
+    return np.asarray(packed.sum(axis=1, keepdims=True, dtype=np.intp))
+
+
+class Batch:
+    """Series of any lengths, side by side."""
+
+    def __init__(self, values: Array, lengths: Array) -> None:
+        self.values = values if values.shape[1] else np.full((len(values), 1), np.nan)
+        self.lengths = lengths
+        self.results: dict[Hashable, Any] = {}
+
+    @property
+    def width(self) -> int:
+        return int(self.values.shape[1])
+
+    @cached_property
+    def inside(self) -> Array | bool:
+        """Mark what is not padding, in the form that NumPy's ``where=`` takes."""
+        return bool(self.lengths.min() == self.width) or np.arange(self.width) < self.lengths
+
+    def like(self, values: Array) -> "Batch":
+        """Wrap values that have the same lengths and padding as these."""
+        batch = Batch(values, self.lengths)
+        batch.inside = self.inside
+        return batch
+
+    def shortened(self, values: Array, by: int) -> "Batch":
+        """Wrap values computed from windows of ``by + 1`` points."""
+        return Batch(values, np.maximum(self.lengths - by, 0))
+
+    def window(self, offset: int, span: int) -> Array:
+        """Give the point at ``offset`` in every window of ``span + 1`` points."""
+        return self.values[:, offset : offset + max(self.width - span, 0)]
+
+    def by_length(self, longest: int | None = None) -> Iterator[tuple[Array, int]]:
+        """Group the rows that are not empty by their length, capped at ``longest``."""
+        lengths = np.minimum(self.lengths[:, 0], longest or self.width)
+        for length in np.unique(lengths[lengths > 0]).tolist():
+            yield np.flatnonzero(lengths == length), length
+
+    def total(self, terms: Array) -> Array:
+        """Sum ``terms``, which are laid out like the values, over each series."""
+        return np.asarray(np.add.reduce(terms, axis=1, keepdims=True, where=self.inside))
+
+    def average(self, terms: Array) -> Array:
+        return np.asarray(self.total(terms) / self.lengths)
+
+    def sum_between(self, starts: Array, stops: Array) -> Array:
+        """Sum each series over its own ranges of positions; an empty range gives zero."""
+        offsets = self.width * np.arange(len(self.values))[:, None]
+        edges = np.minimum(np.stack([starts, stops], axis=-1), self.width) + offsets[..., None]
+        sums = np.add.reduceat(np.append(self.values, 0.0), edges.ravel())[::2]
+        return np.where(starts < stops, sums.reshape(starts.shape), 0.0)
+
+    def at(self, positions: Array | int) -> Array:
+        """Pick values by position; NaN where a series has no such position."""
+        rows = np.arange(len(self.values))[:, None]
+        picked = self.values[rows, np.minimum(np.maximum(positions, 0), self.width - 1)]
+        return np.where((positions >= 0) & (positions < self.lengths), picked, np.nan)
+
+    def quantile(self, q: Array | float) -> Array:
+        """Interpolate between order statistics, rounding as ``numpy.quantile`` does."""
+        position = (self.lengths - 1) * q
+        below = position.astype(np.intp)
+        weight = position - below
+        low, high = self.sorted.at(below), self.sorted.at(below + (weight > 0))
+        step = high - low
+        return np.where(weight < 0.5, low + step * weight, high - step * (1 - weight))
+
+    @cached_property
+    def sum(self) -> Array:
+        return self.total(self.values)
+
+    @cached_property
+    def min(self) -> Array:
+        return np.asarray(np.fmin.reduce(self.values, axis=1, keepdims=True))
+
+    @cached_property
+    def max(self) -> Array:
+        return np.asarray(np.fmax.reduce(self.values, axis=1, keepdims=True))
+
+    @cached_property
+    def mean(self) -> Array:
+        # Rounding would otherwise give a constant series a spread.
+        return np.where(self.min == self.max, self.min, self.sum / self.lengths)
+
+    @cached_property
+    def median(self) -> Array:
+        return self.quantile(0.5)
+
+    @cached_property
+    def variance(self) -> Array:
+        return np.asarray(self.centred.squared.sum / self.lengths)
+
+    @cached_property
+    def std(self) -> Array:
+        return np.asarray(np.sqrt(self.variance))
+
+    @cached_property
+    def sorted(self) -> "Batch":
+        return self.like(np.sort(self.values, axis=1))
+
+    @cached_property
+    def absolute(self) -> "Batch":
+        return self.like(np.abs(self.values))
+
+    @cached_property
+    def squared(self) -> "Batch":
+        return self.like(np.square(self.values))
+
+    @cached_property
+    def cumulative(self) -> "Batch":
+        return self.like(np.cumsum(self.values, axis=1))
+
+    @cached_property
+    def centred(self) -> "Batch":
+        return self.like(self.values - self.mean)
+
+    @cached_property
+    def standardised(self) -> "Batch":
+        """Zero mean and unit variance; a constant series becomes zeros."""
+        return self.like(self.centred.values / np.where(self.std > 0, self.std, 1.0))
+
+    @cached_property
+    def diff(self) -> "Batch":
+        return self.shortened(self.window(1, 1) - self.window(0, 1), 1)
+
+    @cached_property
+    def runs(self) -> "Batch":
+        """The length of each run of equal values at its last position, and zero elsewhere."""
+        return self.like(compiled().run_lengths(self.values))
+
+    @cached_property
+    def fourier(self) -> "Batch":
+        """The one-sided discrete Fourier transform."""
+        transform = np.full((len(self.values), self.width // 2 + 1), complex(np.nan, np.nan))
+        for rows, length in self.by_length():
+            transform[rows, : length // 2 + 1] = np.fft.rfft(self.values[rows, :length])
+        transform[(self.min == self.max)[:, 0], 1:] *= 0  # only rounding errors there
+        return Batch(transform, self.lengths // 2 + (self.lengths > 0))
+
+    @cached_property
+    def spectrum(self) -> "Batch":
+        """The amplitudes of the Fourier transform, without frequency zero."""
+        return self.fourier.shortened(self.fourier.absolute.values[:, 1:], 1)

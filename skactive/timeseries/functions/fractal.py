@@ -1,0 +1,66 @@
+"""Fractal dimension and long memory."""
+
+import numpy as np
+
+from skactive.timeseries.batch import Array, Batch
+from skactive.timeseries.function import feature
+from skactive.timeseries.functions.changes import turning_rate
+
+_STRIDES = np.arange(1, 9)
+_WINDOWS = 2 ** np.arange(2, 9)
+
+
+def _log_log_slope(scales: Array, sizes: list[Array]) -> Array:
+    """Regress log size on log scale, over the scales at which a series has a size."""
+    y = np.log(np.hstack(sizes))
+    known = np.isfinite(y)
+    t = np.log(scales) * known
+    t = (t - t.sum(axis=1, keepdims=True) / known.sum(axis=1, keepdims=True)) * known
+    covariance = (t * np.where(known, y, 0.0)).sum(axis=1, keepdims=True)
+    return np.asarray(covariance / (t * t).sum(axis=1, keepdims=True))
+
+
+@feature(cost=4)
+def higuchi_dimension(x: Batch) -> Array:
+    """Two minus the log-log slope of the mean absolute change over strides 1 to 8."""
+    changes = (x.shortened(np.abs(x.window(k, k) - x.window(0, k)), k) for k in _STRIDES)
+    return 2 - _log_log_slope(_STRIDES, [change.sum / change.lengths for change in changes])
+
+
+@feature(cost=1)
+def katz_dimension(x: Batch) -> Array:
+    """Katz's dimension, from the path's length and its furthest distance from the start."""
+    reach = np.maximum(x.max - x.at(0), x.at(0) - x.min)
+    steps = np.log(x.diff.lengths)
+    denominator = steps + np.log(reach / x.diff.absolute.sum)
+    return np.where(denominator > 1e-9, steps / denominator, np.nan)
+
+
+@feature(cost=1)
+def petrosian_dimension(x: Batch) -> Array:
+    """Petrosian's dimension, from the number of turns."""
+    n, turns = x.lengths, turning_rate(x) * (x.lengths - 2)
+    return np.asarray(np.log(n) / (np.log(n) + np.log(n / (n + 0.4 * turns))))
+
+
+def _fluctuation(profile: Batch, size: int) -> Array:
+    """Give the root mean square left by a straight line in each whole window."""
+    n_windows = profile.width // size
+    windows = profile.values[:, : n_windows * size].reshape(len(profile.values), n_windows, size)
+    t = np.arange(size) - (size - 1) / 2
+    windows = windows - windows[..., :1]
+    squares = np.vecdot(windows, windows)
+    left = (
+        squares
+        - np.vecdot(windows, np.ones(size)) ** 2 / size
+        - np.vecdot(windows, t) ** 2 / (t @ t)
+    )
+    residuals = Batch(left * (left > 1e-12 * squares), profile.lengths // size)
+    return np.asarray(np.sqrt(residuals.sum / residuals.lengths / size))
+
+
+@feature(cost=11)
+def detrended_fluctuation(x: Batch) -> Array:
+    """Exponent of detrended fluctuation analysis, on windows of 4 to 256 points."""
+    profile = x.centred.cumulative
+    return _log_log_slope(_WINDOWS, [_fluctuation(profile, size) for size in _WINDOWS])

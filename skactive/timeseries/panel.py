@@ -1,0 +1,162 @@
+"""Validate series in any of their forms, and hand them out in clean batches."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from narwhals.stable.v2.dependencies import is_into_dataframe
+from sklearn.utils import check_array
+
+from skactive.inputs import Ints, Rows, take_rows
+from skactive.timeseries.batch import Array, Batch
+
+BATCH_POINTS = 2**15
+#: A range within this share of a series' magnitude is rounding error, as in 0.1 + 0.2 - 0.3.
+CONSTANT_WITHIN = 4 * np.finfo(float).eps
+_FORMS = (
+    "Pass an array of shape (n, length) or (n, channels, length), or a list with one array per "
+    "series; series_from_frame converts a long frame."
+)
+
+
+class Panel:
+    """Validated series. It refers to the caller's numbers and does not copy them.
+
+    Channel ``c`` of series ``i`` is ``data[i][c]``. Without the NaN at its ends, it has
+    ``lengths[i, c]`` points from ``starts[i, c]`` on.
+    """
+
+    def __init__(self, data: Array | list[Any], starts: Array, lengths: Array) -> None:
+        self.data = data
+        self.starts = starts
+        self.lengths = lengths
+
+    def __len__(self) -> int:
+        return len(self.lengths)
+
+    def __getitem__(self, rows: Ints | slice) -> "Panel":
+        rows = np.arange(len(self))[rows]
+        return Panel(take_rows(self.data, rows), self.starts[rows], self.lengths[rows])
+
+    @property
+    def n_channels(self) -> int:
+        return int(self.lengths.shape[1])
+
+    def batch(self, rows: Array, channels: Array) -> Batch:
+        """Gather one channel each of some series, as floats, with their gaps bridged."""
+        starts, lengths = self.starts[rows, channels], self.lengths[rows, channels]
+        width = lengths.max()
+        if isinstance(self.data, np.ndarray) and not starts.any():
+            values = np.ascontiguousarray(self.data[rows, channels, :width], dtype=float)
+        else:
+            values = np.full((len(rows), width), np.nan)
+            spans = zip(values, rows, channels, starts, lengths, strict=True)
+            for out, row, channel, start, length in spans:
+                out[:length] = self.data[row][channel][start : start + length]
+        known = ~np.isnan(values)
+        for row in np.flatnonzero(known.sum(axis=1) < lengths):
+            times = np.flatnonzero(known[row])
+            gaps = np.flatnonzero(~known[row, : lengths[row]])
+            values[row, gaps] = np.interp(gaps, times, values[row, times])
+        return _flatten_rounding_noise(Batch(values, lengths[:, None]))
+
+
+def _flatten_rounding_noise(batch: Batch) -> Batch:
+    spread = batch.max - batch.min
+    is_noise = (spread > 0) & (spread <= CONSTANT_WITHIN * np.abs(batch.max))
+    if not is_noise.any():
+        return batch
+    return batch.like(np.where(is_noise & batch.inside, batch.min, batch.values))
+
+
+def check_series(X: Rows) -> Panel:
+    """Accept an array, a wide frame or a list of series, and say what is wrong with the rest."""
+    if isinstance(X, Panel):
+        return X
+    if is_into_dataframe(X) and {"id", "time"} <= set(X.columns):
+        raise ValueError(f"X has the columns 'id' and 'time' of a long frame. {_FORMS}")
+    if (nested := _nested_series(X)) is not None:
+        return _from_list(nested)
+    if isinstance(X, pd.DataFrame):
+        _check_numeric_columns(X)
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(float).filled(np.nan)
+    data = check_array(X, allow_nd=True, ensure_all_finite=False, input_name="X")
+    if data.ndim > 3 or 0 in data.shape or data.dtype.kind not in "biuf":
+        raise ValueError(f"X holds {data.dtype} values of shape {data.shape}. {_FORMS}")
+    data = data[:, None] if data.ndim == 2 else data
+    step = max(1, BATCH_POINTS // data[0].size)
+    spans = [_spans(data[first : first + step], first) for first in range(0, len(data), step)]
+    return Panel(data, *np.concatenate(spans, axis=1))
+
+
+def _nested_series(X: Rows) -> list[Any] | None:
+    """List the series if ``X`` holds them as separate objects."""
+    if isinstance(X, pd.Series | pd.DataFrame) and X.size and np.ndim(X.iloc[(0,) * X.ndim]):
+        X = X.to_numpy()
+    if isinstance(X, np.ndarray):
+        is_nested = X.dtype == object and X.size and np.ndim(X.flat[0])
+    else:
+        is_nested = isinstance(X, list | tuple) and X and hasattr(X[0], "__len__")
+    return list(X) if is_nested else None
+
+
+def _check_numeric_columns(frame: pd.DataFrame) -> None:
+    for name, column in frame.select_dtypes(exclude=["number", "bool"]).items():
+        if column.dtype != object or any(isinstance(value, str) for value in column):
+            raise ValueError(f"Column {name!r} of X holds {column.dtype} values. {_FORMS}")
+
+
+def _from_list(X: list[Any]) -> Panel:
+    data = [_channels(series, row) for row, series in enumerate(X)]
+    spans = np.empty((2, len(data), len(data[0])), dtype=np.intp)
+    for row, channels in enumerate(data):
+        if len(channels) != len(data[0]):
+            raise ValueError(
+                f"Series {row} has {len(channels)} channels, but series 0 has {len(data[0])}. "
+                "Each series must have the shape (length,) or (channels, length)."
+            )
+        for channel, x in enumerate(channels):
+            is_complete = np.isfinite(x).all()
+            span = (0, len(x)) if is_complete else _spans(x[None, None], row).ravel()
+            spans[:, row, channel] = span
+    return Panel(data, *spans)
+
+
+def _channels(series: Any, row: int) -> list[Array]:
+    if is_into_dataframe(series):
+        raise ValueError(
+            f"Series {row} is a frame, whose channels could be its rows or its columns. Pass an "
+            "array of shape (channels, length), such as frame.to_numpy().T."
+        )
+    if not np.iterable(series) or isinstance(series, str):
+        raise ValueError(f"Series {row} is the single value {series!r}. {_FORMS}")
+    has_channels = np.ndim(next(iter(series), 0)) > 0
+    return [_numbers(channel, row) for channel in (series if has_channels else [series])]
+
+
+def _numbers(channel: Any, row: int) -> Array:
+    if isinstance(channel, np.ma.MaskedArray):
+        channel = channel.astype(float).filled(np.nan)
+    x = np.asarray(channel)
+    if x.dtype == object and not any(isinstance(value, str) for value in x.flat):
+        x = np.where(pd.isna(x), np.nan, x).astype(float)
+    if x.ndim != 1 or x.dtype.kind not in "biuf":
+        raise ValueError(
+            f"Series {row} must hold real numbers in one or two dimensions; a channel of it holds "
+            f"{x.dtype} values of shape {x.shape}."
+        )
+    return x
+
+
+def _spans(data: Array, first_row: int) -> Array:
+    """Find the start and the length of every channel without the NaN at its ends."""
+    if np.isinf(data).any():
+        row, _, position = np.argwhere(np.isinf(data))[0]
+        raise ValueError(
+            f"Series {first_row + row} holds infinity at position {position}. "
+            "Mark a missing value with NaN."
+        )
+    known = ~np.isnan(data)
+    starts, stops = known.argmax(axis=2), data.shape[2] - known[..., ::-1].argmax(axis=2)
+    return np.stack([starts, (stops - starts) * known.any(axis=2)])

@@ -1,0 +1,162 @@
+"""The scikit-learn transformer from series to features."""
+
+from collections.abc import Iterable, Sequence
+from copy import copy
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from skactive.inputs import Floats, Rows, check_choice
+from skactive.timeseries.batch import Array
+from skactive.timeseries.extraction import extract
+from skactive.timeseries.panel import check_series
+from skactive.timeseries.settings import Functions, resolve_channels, to_settings
+
+
+class TimeSeriesFeatures(TransformerMixin, BaseEstimator):
+    """Turn each series into a row of features.
+
+    A row depends on its series alone: ``fit`` learns nothing but the number of channels. NaN at
+    either end of a series is padding, and gaps inside it are bridged by straight lines. A feature
+    that is undefined for a series is NaN.
+
+    Parameters
+    ----------
+    functions : list, dict or None, default=None
+        None is the default catalogue (see :func:`feature_catalogue`). A list holds names of ours or
+        of any tsfresh calculator, functions of one series, or :class:`FeatureFunction` objects.
+        A dict is tsfresh's ``default_fc_parameters`` or ``kind_to_fc_parameters``.
+    n_jobs : int, default=None
+        Number of workers; -1 uses every processor.
+    channel_names : list of str, default=None
+        The first part of the column names. By default a lone channel is ``value``, and several
+        are ``dim_0``, ``dim_1`` and so on.
+    progress : bool, default=False
+        Show a progress bar.
+
+    Attributes
+    ----------
+    functions_ : dict of str to FeatureFunction
+        The functions that are computed, by name.
+    column_functions_ : ndarray of str
+        The name of the function behind each column.
+    channel_names_ : list of str
+    n_channels_ : int
+    n_features_in_ : int
+        The length of the longest series seen in ``fit``. Later series may have any length.
+
+    Examples
+    --------
+    >>> from skactive import TimeSeriesFeatures
+    >>> features = TimeSeriesFeatures({"mean": None, "quantile": [{"q": 0.75}]})
+    >>> features.fit_transform([[1, 2, 3], [0, 4, 0, 4, 2]])
+    array([[2. , 2.5],
+           [2. , 4. ]])
+    >>> features.get_feature_names_out().tolist()
+    ['value__mean', 'value__quantile__q_0.75']
+    """
+
+    def __init__(
+        self,
+        functions: Any = None,
+        n_jobs: int | None = None,
+        *,
+        channel_names: Sequence[str] | None = None,
+        progress: bool = False,
+    ) -> None:
+        self.functions = functions
+        self.n_jobs = n_jobs
+        self.channel_names = channel_names
+        self.progress = progress
+
+    def fit(self, X: Rows, y: Any = None) -> Self:
+        """Look up the functions and count the channels of ``X``; ``y`` is ignored."""
+        panel = check_series(X)
+        names = self._name_channels(panel.n_channels)
+        self._by_channel = resolve_channels(self.functions, names)
+        self.channel_names_ = names
+        self.n_channels_ = panel.n_channels
+        self.n_features_in_ = int((panel.starts + panel.lengths).max())
+        return self
+
+    def transform(self, X: Rows) -> Floats:
+        """Compute the features, one row for each series.
+
+        ``X`` has the shape ``(n, length)`` or ``(n, channels, length)``, or is a list with one
+        ``(length,)`` or ``(channels, length)`` array for each series.
+        """
+        check_is_fitted(self)
+        panel = check_series(X)
+        if panel.n_channels != self.n_channels_:
+            raise ValueError(
+                f"X has {panel.n_channels} channels, but the series in fit had {self.n_channels_}."
+            )
+        functions = [list(channel.values()) for channel in self._by_channel]
+        return extract(panel, functions, self.n_jobs, self.progress)
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        """Name the columns ``channel__function__parameters``; ``input_features`` is ignored."""
+        check_is_fitted(self)
+        names = [
+            f"{channel}__{column}"
+            for channel, functions in zip(self.channel_names_, self._by_channel, strict=True)
+            for function in functions.values()
+            for column in function.columns
+        ]
+        return np.array(names, dtype=object)
+
+    @property
+    def functions_(self) -> Functions:
+        return {name: f for channel in self._by_channel for name, f in channel.items()}
+
+    @property
+    def column_functions_(self) -> Array:
+        functions = [function for channel in self._by_channel for function in channel.values()]
+        names = np.array([function.name for function in functions])
+        return names.repeat([len(function.parameters) for function in functions])
+
+    def select(self, names: Iterable[str]) -> Self:
+        """Return a fitted copy that computes only the named functions, in their present order."""
+        check_is_fitted(self)
+        known = self.functions_
+        chosen = {check_choice(name, "A selected function", known) for name in names}
+        if not chosen:
+            raise ValueError("Select at least one function.")
+        selection = copy(self)
+        selection._by_channel = [
+            {name: function for name, function in channel.items() if name in chosen}
+            for channel in self._by_channel
+        ]
+        selection.functions = selection.to_tsfresh()
+        return selection
+
+    def to_tsfresh(self) -> dict[Any, Any]:
+        """Export the functions as settings for ``tsfresh.extract_features``.
+
+        The result is its ``default_fc_parameters``, or its ``kind_to_fc_parameters`` if the
+        channels have different functions. Functions that tsfresh lacks are keyed by callables,
+        which it runs. The dict also goes back in as ``functions``.
+        """
+        check_is_fitted(self)
+        first = self._by_channel[0]
+        if all(channel == first for channel in self._by_channel):
+            return to_settings(first)
+        return dict(zip(self.channel_names_, map(to_settings, self._by_channel), strict=True))
+
+    def _name_channels(self, n_channels: int) -> list[str]:
+        if self.channel_names is None:
+            return ["value"] if n_channels == 1 else [f"dim_{c}" for c in range(n_channels)]
+        given = self.channel_names
+        names = [given] if isinstance(given, str) else [str(name) for name in given]
+        if len(names) != n_channels or len(set(names)) != n_channels:
+            raise ValueError(f"channel_names needs {n_channels} different names; got {names}.")
+        return names
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        tags.input_tags.allow_nan = True
+        return tags

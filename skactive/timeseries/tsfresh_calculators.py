@@ -1,0 +1,62 @@
+"""Run tsfresh's own calculators, and callables written like them, one series at a time."""
+
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import pandas as pd
+
+from skactive.timeseries.batch import Array
+from skactive.timeseries.function import FeatureFunction, Setting
+
+#: Microseconds for 500 points at tsfresh's own settings.
+_COSTS = {
+    "approximate_entropy": 100_000,
+    "augmented_dickey_fuller": 5_000,
+    "friedrich_coefficients": 2_000,
+    "max_langevin_fixed_point": 2_000,
+    "number_cwt_peaks": 5_000,
+    "sample_entropy": 20_000,
+}
+
+
+@cache
+def tsfresh_calculators() -> tuple[Mapping[str, Any], Mapping[str, list[Setting] | None]]:
+    """Give tsfresh's calculators and their stock settings, by name."""
+    from tsfresh.feature_extraction import ComprehensiveFCParameters, feature_calculators
+
+    members = vars(feature_calculators).items()
+    calculators = {name: member for name, member in members if hasattr(member, "fctype")}
+    return calculators, ComprehensiveFCParameters()
+
+
+@dataclass(frozen=True)
+class _Call:
+    """Call a calculator as tsfresh does: with the input it asks for, and without its warnings."""
+
+    calculator: Callable[..., Any]
+
+    def __call__(self, x: Array, **setting: Any) -> Any:
+        wants_series = getattr(self.calculator, "input", None) == "pd.Series"
+        with warnings.catch_warnings(action="ignore"):
+            return self.calculator(pd.Series(x) if wants_series else x, **setting)
+
+
+def from_calculator(
+    calculator: Callable[..., Any], settings: Sequence[Setting], source: str
+) -> FeatureFunction:
+    """Wrap a plain function of one series, or a calculator that tsfresh has marked as one."""
+    name = getattr(calculator, "__name__", "<unnamed>")
+    if not name.isidentifier():
+        raise ValueError(f"{calculator!r} has no name; pass FeatureFunction('a_name', function).")
+    kind = getattr(calculator, "fctype", None)
+    return FeatureFunction(
+        name,
+        calculator if kind is None else _Call(calculator),
+        settings,
+        _COSTS.get(name, 100),
+        source,
+        calls="combiner" if kind == "combiner" else "series",
+    )
