@@ -5,9 +5,16 @@ from typing import Any
 from sklearn.base import clone
 
 from skactive.inputs import check_choice
+from skactive.strategies.acquisition import (
+    ExpectedImprovement,
+    ProbabilityOfImprovement,
+    UpperConfidenceBound,
+)
 from skactive.strategies.base import Strategy
 from skactive.strategies.baselines import Random
 from skactive.strategies.custom import FunctionStrategy
+from skactive.strategies.space_filling import LatinHypercube, Sobol
+from skactive.strategies.thompson import ThompsonSampling
 from skactive.strategies.uncertainty import Entropy, LeastConfident, Margin, MaxStd
 from skactive.strategies.variance import VarianceReduction
 
@@ -18,6 +25,12 @@ STRATEGIES: dict[str, type[Strategy]] = {
     "entropy": Entropy,
     "max_std": MaxStd,
     "variance_reduction": VarianceReduction,
+    "expected_improvement": ExpectedImprovement,
+    "probability_of_improvement": ProbabilityOfImprovement,
+    "ucb": UpperConfidenceBound,
+    "thompson": ThompsonSampling,
+    "latin_hypercube": LatinHypercube,
+    "sobol": Sobol,
 }
 
 

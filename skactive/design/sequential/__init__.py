@@ -1,1 +1,5 @@
-__all__: list[str] = []
+"""Choosing experiments one batch after another."""
+
+from skactive.design.sequential.designer import BayesianDesigner
+
+__all__ = ["BayesianDesigner"]

@@ -1,1 +1,5 @@
-__all__: list[str] = []
+"""The library's own Gaussian process."""
+
+from skactive.models.gp.regressor import GaussianProcess
+
+__all__ = ["GaussianProcess"]

@@ -1,0 +1,189 @@
+"""The runs of a campaign and what came of them."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from narwhals.stable.v2.dependencies import is_into_dataframe
+from numpy.typing import NDArray
+
+from skactive.design.sequential.results import (
+    FAILED,
+    is_result_column,
+    read_failed,
+    read_results,
+    result_columns,
+)
+from skactive.inputs import (
+    Bools,
+    Ints,
+    Rows,
+    as_rows,
+    concat_rows,
+    infer_labels,
+    match_columns,
+    n_rows,
+    row_keys,
+    take_rows,
+)
+from skactive.spaces.space import Space
+from skactive.spaces.tables import as_frame
+
+_SAME_RUN = 1e-6  # of a factor's range: what a trip through a file or single precision can blur
+
+
+@dataclass(frozen=True)
+class History:
+    """Runs in the order they were given. Each is done, failed or still running.
+
+    Parameters
+    ----------
+    space : Space or None
+    rows : rows
+        With a space, its matrix of values; without one, the rows as the user gave them.
+    results : ndarray of shape (n,) or (n, n_outputs)
+        Missing unless the run is done.
+    failed : ndarray of bool
+    notes : dict
+        The user's other columns, which are only carried along.
+    """
+
+    space: Space | None
+    rows: Rows
+    results: NDArray[Any]
+    failed: Bools
+    notes: dict[Any, NDArray[Any]]
+
+    @classmethod
+    def empty(cls, space: Space | None) -> Self:
+        """A campaign that has not begun."""
+        rows = np.empty((0, 0 if space is None else len(space)))
+        return cls(space, rows, np.empty(0), np.empty(0, dtype=bool), {})
+
+    @classmethod
+    def read(cls, space: Space | None, X: Rows, y: Any, failed: Any, *, labels: bool) -> Self:
+        """Check runs and results. Those not given are looked for in the columns of ``X``."""
+        notes = {}
+        if space is not None or is_into_dataframe(X):
+            X = as_frame(X, None if space is None else space.names)
+            outcomes = [name for name in X.columns if is_result_column(name)]
+            if y is None and outcomes:
+                y = X[outcomes] if len(outcomes) > 1 else X[outcomes[0]]
+            if failed is None and FAILED in X.columns:
+                failed = X[FAILED]
+            others = [name for name in X.columns if name not in [*outcomes, FAILED]]
+            if space is None:
+                X = X[[name for name in others if not _is_saved_index(name)]]
+            elif not isinstance(X.columns, pd.RangeIndex):
+                extra = (name for name in others if name not in space.factors)
+                notes = {name: X[name].to_numpy(object, copy=True) for name in extra}
+        rows = space.read(X) if space is not None else take_rows(X, np.arange(n_rows(as_rows(X))))
+        mask = read_failed(failed, n_rows(rows))
+        return cls(space, rows, read_results(y, mask, labels=labels), mask, notes)
+
+    def __len__(self) -> int:
+        return len(self.failed)
+
+    @cached_property
+    def done(self) -> Ints:
+        """Positions of the runs that have a result."""
+        return np.flatnonzero(~pd.isna(self.results).all(axis=tuple(range(1, self.results.ndim))))
+
+    @cached_property
+    def running(self) -> Ints:
+        """Positions of the runs that have neither a result nor failed."""
+        waiting = ~self.failed
+        waiting[self.done] = False
+        return np.flatnonzero(waiting)
+
+    @cached_property
+    def y(self) -> NDArray[Any]:
+        """The results of the runs that are done."""
+        return infer_labels(self.results[self.done])
+
+    def read_rows(self, X: Rows) -> Rows:
+        """Check other runs, and give them the form of ``rows``."""
+        if self.space is not None:
+            return self.space.read(X)
+        if is_into_dataframe(X) and not len(self):
+            return as_frame(X)
+        return match_columns(as_frame(X) if is_into_dataframe(X) else as_rows(X), self.rows)
+
+    def table(self, rows: Rows) -> Rows:
+        """Rows as the user writes them."""
+        return rows if self.space is None else self.space.table(rows)
+
+    def within(self, space: Space | None) -> Self:
+        """The same runs, read in another space."""
+        table = self.table(self.rows)
+        if space is None:
+            return replace(self, space=None, rows=table)
+        rows = space.read(table) if len(self) else np.empty((0, len(space)))
+        return replace(self, space=space, rows=rows)
+
+    def joined(self, more: Self) -> Self:
+        """Let each finished run of ``more`` complete a running twin; append all the others."""
+        if not len(self):
+            return more
+        if self.space is None:
+            more = replace(more, rows=self.read_rows(more.rows))
+        places = self._places(more)
+        fresh = np.flatnonzero(places >= len(self))
+
+        def merged(old: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
+            column = np.concatenate([old, new[fresh]])
+            column[places] = np.where(pd.isna(new), column[places], new)
+            return column
+
+        notes = {
+            name: merged(*(part.notes.get(name, np.full(len(part), None)) for part in (self, more)))
+            for name in self.notes | more.notes
+        }
+        rows = concat_rows([self.rows, take_rows(more.rows, fresh)])
+        results = merged(self._results_shaped_like(more), more._results_shaped_like(self))
+        failed = merged(self.failed, more.failed)
+        return replace(self, rows=rows, results=results, failed=failed, notes=notes)
+
+    def frame(self) -> pd.DataFrame:
+        """The whole campaign as one plain table."""
+        table = self.table(self.rows)
+        is_table = is_into_dataframe(table) or (isinstance(table, np.ndarray) and table.ndim == 2)
+        runs = as_frame(table) if is_table else pd.DataFrame({"run": list(table)})
+        columns = {**result_columns(self.results), FAILED: self.failed, **self.notes}
+        outcomes = pd.DataFrame(columns).infer_objects()
+        return pd.concat([runs.reset_index(drop=True), outcomes], axis=1)
+
+    def _places(self, more: Self) -> Ints:
+        """The position that each run of ``more`` gets."""
+        places = np.full(len(more), -1)
+        waiting = list(self.running)
+        if waiting:
+            mine, theirs = self._fingerprints(), more._fingerprints()
+            tolerance = 0 if self.space is None else _SAME_RUN
+            for run in np.setdiff1d(np.arange(len(more)), more.running):
+                twins = np.flatnonzero((abs(mine[waiting] - theirs[run]) <= tolerance).all(axis=1))
+                if len(twins):
+                    places[run] = waiting.pop(twins[0])
+        places[places < 0] = len(self) + np.arange(np.sum(places < 0))
+        return places
+
+    def _fingerprints(self) -> NDArray[Any]:
+        return row_keys(self.rows)[:, None] if self.space is None else self.space.to_unit(self.rows)
+
+    def _results_shaped_like(self, other: Self) -> NDArray[Any]:
+        """Runs without any result do not yet say how many outputs a run has."""
+        mine, theirs = self.results.shape[1:], other.results.shape[1:]
+        if mine == theirs or (len(self.done) and not len(other.done)):
+            return self.results
+        if len(self.done):
+            raise ValueError(
+                f"A run's result has shape {mine} so far, but {theirs} in the new runs."
+            )
+        return np.full((len(self), *(theirs if len(other.done) else ())), np.nan)
+
+
+def _is_saved_index(name: Any) -> bool:
+    """Whether this is what pandas calls the index that ``to_csv`` wrote."""
+    return isinstance(name, str) and name.startswith("Unnamed: ")

@@ -1,0 +1,122 @@
+"""Pictures of a campaign."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from skactive.design.sequential import forecasts
+from skactive.design.sequential.campaign import Campaign
+from skactive.design.sequential.history import History
+from skactive.inputs import Floats, check_choice
+from skactive.spaces.space import Space
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_LINE_POINTS = 200
+_MAP_POINTS = 50
+_RUN_STYLE: dict[str, Any] = {"s": 22, "color": "0.2", "edgecolors": "white", "zorder": 3}
+_FAILED_STYLE: dict[str, Any] = {"marker": "x", "color": "C3", "label": "failed", "zorder": 3}
+
+
+def progress(history: History, direction: int, ax: "Axes | None") -> "Axes":
+    """Results against the number of the run."""
+    ax = _axes(ax)
+    for output in np.atleast_2d(history.y.T):
+        ax.scatter(history.done + 1, output, label="result", **_RUN_STYLE)
+    if direction and len(history.done):
+        best = direction * np.maximum.accumulate(direction * history.y)
+        ax.step(history.done + 1, best, where="post", label="best so far")
+    _mark_failures(ax, np.flatnonzero(history.failed) + 1.0)
+    ax.set(xlabel="run", ylabel="result")
+    ax.locator_params(axis="x", integer=True)
+    ax.legend()
+    return ax
+
+
+def importance(shares: pd.Series, ax: "Axes | None") -> "Axes":
+    """One bar per factor, the largest on top."""
+    ax, ordered = _axes(ax), shares.sort_values()
+    ax.barh([str(name) for name in ordered.index], ordered.to_numpy())
+    ax.set(xlabel="share of the variation in the prediction")
+    return ax
+
+
+def surrogate(campaign: Campaign, factors: Any, ax: "Axes | None") -> "Axes":
+    """A slice of the model through one run."""
+    history, space = campaign.history, campaign.space
+    if factors is None:
+        leading = forecasts.importance(campaign).nlargest(2).index
+        factors = [name for name in space.names if name in leading]
+    names = list(factors) if isinstance(factors, list | tuple) else [factors]
+    if not 1 <= len(names) <= 2:
+        raise ValueError(f"A plot can show one or two factors; got {names}.")
+    known = [str(name) for name in space.names]
+    columns = [known.index(check_choice(str(name), "factor", known)) for name in names]
+    order = np.argsort((campaign.direction or 1) * history.y, axis=0)
+    anchor = history.rows[history.done[order[-1 if campaign.direction else len(order) // 2]]]
+
+    ticks = [_ticks(space, j, _LINE_POINTS if len(names) == 1 else _MAP_POINTS) for j in columns]
+    mesh = np.meshgrid(*ticks)
+    rows = np.tile(anchor, (mesh[0].size, 1))
+    rows[:, columns] = np.column_stack([part.ravel() for part in mesh])
+    band = forecasts.forecast(campaign, rows, 0.95)
+    if not space.mixtures:  # a slice along one share of a mixture would be all blank
+        band[~(space.linear.satisfied(rows) & space.passes_function(rows))] = np.nan
+
+    ax = _axes(ax)
+    done, failed = history.rows[history.done][:, columns], history.rows[history.failed][:, columns]
+    if len(names) == 1:
+        _draw_band(ax, ticks[0], band, bool(space.categorical[columns[0]]))
+        ax.scatter(done[:, 0], history.y, label="runs", **_RUN_STYLE)
+        _mark_failures(ax, failed[:, 0])
+        ax.set_ylabel("result")
+    else:
+        heights = band["predicted"].to_numpy().reshape(mesh[0].shape)
+        colours = ax.pcolormesh(*ticks, heights, shading="nearest")
+        ax.figure.colorbar(colours, ax=ax, label="predicted result")
+        ax.scatter(*done.T, label="runs", **_RUN_STYLE)
+        if len(failed):
+            ax.scatter(*failed.T, **_FAILED_STYLE)
+    for axis, j in zip("xy", columns, strict=False):
+        _label(ax, axis, space, j)
+    ax.legend()
+    return ax
+
+
+def _axes(ax: "Axes | None") -> "Axes":
+    import matplotlib.pyplot as plt
+
+    return plt.subplots(layout="constrained")[1] if ax is None else ax
+
+
+def _ticks(space: Space, j: int, n: int) -> Floats:
+    unit = space.unit_levels(j, n) if space.discrete[j] else np.linspace(0, 1, n)
+    return space.factors[space.names[j]].from_unit(unit)
+
+
+def _draw_band(ax: "Axes", x: Floats, band: pd.DataFrame, is_categorical: bool) -> None:
+    if is_categorical:
+        ax.vlines(x, band["lower"], band["upper"], lw=12, alpha=0.25, label="95% interval")
+        ax.plot(x, band["predicted"], "_", markersize=20, label="prediction")
+    else:
+        ax.fill_between(x, band["lower"], band["upper"], alpha=0.25, label="95% interval")
+        ax.plot(x, band["predicted"], label="prediction")
+
+
+def _mark_failures(ax: "Axes", x: Floats) -> None:
+    """A failed run has no result, so it is marked at the foot of the plot."""
+    if len(x):
+        ax.scatter(x, np.full(len(x), 0.03), transform=ax.get_xaxis_transform(), **_FAILED_STYLE)
+
+
+def _label(ax: "Axes", axis: str, space: Space, j: int) -> None:
+    factor = space.factors[space.names[j]]
+    ax.set(**{f"{axis}label": str(space.names[j])})
+    if factor.log:
+        ax.set(**{f"{axis}scale": "log"})
+    if space.categorical[j]:
+        positions = np.arange(factor.n_levels)
+        labels = [str(level) for level in factor.column(positions)]
+        getattr(ax, f"set_{axis}ticks")(positions, labels)

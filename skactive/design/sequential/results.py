@@ -1,0 +1,70 @@
+"""Read what runs gave: numbers or class labels, gaps and failures."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.utils import column_or_1d
+
+from skactive.inputs import Bools, as_targets
+from skactive.spaces.tables import cell_error, read_numbers
+
+RESULT, FAILED = "result", "failed"
+
+
+def is_result_column(name: Any) -> bool:
+    """Whether a column of a history holds results: ``result``, or ``result_0``, ``result_1``..."""
+    return isinstance(name, str) and re.fullmatch(rf"{RESULT}(_\d+)?", name) is not None
+
+
+def result_columns(results: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    """Results by the name of their column in a history."""
+    if results.ndim == 1:
+        return {RESULT: results}
+    return {f"{RESULT}_{output}": column for output, column in enumerate(results.T)}
+
+
+def read_failed(failed: Any, n: int) -> Bools:
+    """A mask of ``n`` runs; an empty cell, or None for all, says that a run did not fail."""
+    if failed is None:
+        return np.zeros(n, dtype=bool)
+    flags = np.atleast_1d(np.asarray(failed))
+    if flags.shape != (n,):
+        raise ValueError(f"failed needs True or False for each of {n} runs; got {flags.shape}.")
+    if flags.dtype == bool:
+        return flags.copy()
+    column = pd.Series(flags, name=FAILED)
+    for row in np.flatnonzero(column.notna() & ~column.isin([True, False, 0, 1])):
+        raise cell_error(column, int(row), "expected True or False")
+    return np.asarray(column.isin([True, 1]))
+
+
+def read_results(y: Any, failed: Bools, *, labels: bool) -> NDArray[Any]:
+    """One result per run, missing where the run failed or is still running."""
+    n = len(failed)
+    cells = np.full(n, None) if y is None else np.atleast_1d(as_targets(y))
+    if n == 1 and cells.ndim == 1 and len(cells) > 1 and not labels:
+        cells = cells[None]  # the outputs of a lone run
+    if len(cells) != n:
+        raise ValueError(f"Got {n} runs but {len(cells)} results; give None for a missing one.")
+    if cells.dtype.kind == "c":
+        raise ValueError("Complex data not supported as results.")
+    if labels or cells.shape[1:] == (1,):
+        cells = column_or_1d(cells, warn=True)
+    if labels:
+        return np.where(failed | pd.isna(cells), None, cells.astype(object))
+    names = list(y.columns) if hasattr(y, "columns") else list(result_columns(cells))
+    if isinstance(getattr(y, "name", None), str):
+        names = [y.name]
+    columns = zip(names, cells.reshape(n, len(names)).T, strict=True)
+    numbers = [_read_numbers(name, column, failed) for name, column in columns]
+    return np.column_stack(numbers).reshape(cells.shape)
+
+
+def _read_numbers(name: Any, cells: NDArray[Any], failed: Bools) -> NDArray[Any]:
+    absent = failed | pd.isna(cells)
+    if cells.dtype.kind not in "biuf" or np.isinf(cells).any():
+        cells = read_numbers(pd.Series(np.where(absent, 0, cells.astype(object)), name=name))
+    return np.where(absent, np.nan, cells.astype(float))

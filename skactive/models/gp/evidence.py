@@ -1,0 +1,125 @@
+"""Find the most probable hyperparameters.
+
+With K the covariance of the n warped results z and ``alpha = K^-1 z``, the loss is
+
+    z . alpha / 2 + logdet(K) / 2 - log Jacobian of the warp - log prior.
+
+Its curvature is approximated by the average information ``(K_i alpha) K^-1 (K_j alpha) / 2``, with
+K_i the derivative of K in entry i. That costs little more than the gradient, and Newton steps on
+it converge in a handful of iterations.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.linalg import lapack
+
+from skactive.inputs import Floats
+from skactive.models.gp.kernel import bell, matern, squared_distances
+from skactive.models.gp.prior import BEND, NOISE, ROUGH, SMOOTH, WILD_NOISE, Prior
+from skactive.models.gp.warping import Outcomes
+
+_MOST_ROWS = 500
+_MOST_STEPS = 30
+_LONGEST_STEP = 2.0
+_TOLERANCE = 0.02  # nats
+_JITTER = 1e-12
+
+Derivatives = Callable[[], tuple[Floats, Floats]]
+
+
+class Evidence:
+    """The loss of a vector of hyperparameters on given data."""
+
+    def __init__(self, prior: Prior, unit: Floats, outcomes: Outcomes) -> None:
+        self.prior, self.outcomes = prior, outcomes
+        self.rows = np.ones(len(unit), dtype=bool)
+        if len(unit) > _MOST_ROWS:  # a few numbers are well pinned down by a sample
+            ranks = np.linspace(0, len(unit) - 1, _MOST_ROWS).astype(int)
+            self.rows[np.delete(np.lexsort([*unit.T, outcomes.unit]), ranks)] = False
+        self.coordinates, self.terms = prior.basis.expand(unit[self.rows])
+        self.wild = outcomes.wild[self.rows]
+
+    def __call__(self, vector: Floats) -> tuple[float, Derivatives]:
+        """The loss, and a function that gives its gradient and curvature."""
+        prior, terms, kernel = self.prior, self.terms, self.prior.kernel(vector)
+        factor = prior.basis.coordinate_factor
+        x = self.coordinates / kernel.length_scale[factor]
+        squared = squared_distances(x, x)
+        (rough, slope), smooth = matern(squared, kernel.rough), bell(squared, kernel.smooth)
+        noise, wild_noise = np.exp(vector[NOISE]), np.exp(vector[WILD_NOISE]) * self.wild
+        covariance = (terms * kernel.weights) @ terms.T
+        covariance += rough
+        covariance += smooth
+        whitener = inverse_root(covariance, noise + wild_noise)
+
+        z, d_z, log_jacobian, d_log_jacobian = self.outcomes.bent(vector[BEND], self.rows)
+        white = whitener @ z
+        pull = prior.precision @ (vector - prior.mean)
+        misfit = (white @ white + pull @ (vector - prior.mean)) / 2
+        loss = misfit - np.log(whitener.diagonal()).sum() - log_jacobian
+
+        def derivatives() -> tuple[Floats, Floats]:
+            alpha, inverse = white @ whitener, whitener.T @ whitener
+            # moved[:, i] = K_i alpha, and traces[i] = trace(K^-1 K_i)
+            moved = (terms * (kernel.weights * (alpha @ terms))) @ prior.term_map
+            leverage = np.einsum("ij,ij->j", inverse @ terms, terms)
+            traces = (kernel.weights * leverage) @ prior.term_map
+            for entry, part in (ROUGH, rough), (SMOOTH, smooth):
+                moved[:, entry], traces[entry] = part @ alpha, np.vdot(part, inverse)
+            for entry, part in (NOISE, noise), (WILD_NOISE, wild_noise):
+                moved[:, entry], traces[entry] = part * alpha, (part * inverse.diagonal()).sum()
+
+            # K_i = steepness * (x_ai - x_bi)^2 for a length scale; expanding the square avoids
+            # an array of n * n * d differences.
+            steepness = 5 / 3 * slope + smooth
+            squares, weighted = x * x, x * alpha[:, None]
+            by_coordinate = squares * (steepness @ alpha)[:, None] + steepness @ (x * weighted)
+            by_coordinate -= 2 * x * (steepness @ weighted)
+            steepness *= inverse
+            spread = steepness.sum(axis=0) @ squares - np.einsum("ij,ij->j", steepness @ x, x)
+            to_factor = factor[:, None] == np.arange(len(vector))
+            moved += by_coordinate @ to_factor
+            traces += 2 * spread @ to_factor
+
+            gradient = (traces - alpha @ moved) / 2 + pull
+            gradient[BEND] += alpha @ d_z - d_log_jacobian
+            moved[:, BEND] = -2 * d_z
+            whitened = whitener @ moved
+            return gradient, whitened.T @ whitened / 2 + prior.precision
+
+        return float(loss), derivatives
+
+    def minimise(self, start: Floats) -> tuple[float, Floats]:
+        """Descend from ``start`` within the bounds; return the loss and the vector reached."""
+        low, high = self.prior.low, self.prior.high
+        vector = np.clip(start, low, high)
+        loss, derivatives = self(vector)
+        for _ in range(_MOST_STEPS):
+            gradient, curvature = derivatives()
+            held = np.where(gradient > 0, vector <= low, vector >= high) | (low == high)
+            # Damping by the gradient shortens the long steps and leaves the last ones whole.
+            curvature.flat[:: len(vector) + 1] += np.abs(gradient) / _LONGEST_STEP + 1e12 * held
+            step = -lapack.dposv(curvature, gradient)[1] * ~held
+            if -gradient @ step < _TOLERANCE:
+                break
+            for shrink in 1.0, 0.3, 0.1:
+                trial = np.clip(vector + shrink * step, low, high)
+                trial_loss, derivatives = self(trial)
+                if trial_loss < loss:
+                    break
+            else:
+                break
+            vector, loss = trial, trial_loss
+        return loss, vector
+
+
+def inverse_root(covariance: Floats, noise: Floats) -> Floats:
+    """The inverse of the lower Cholesky factor of ``covariance + diag(noise)``."""
+    diagonal = covariance.diagonal().copy()
+    for jitter in _JITTER * 1000.0 ** np.arange(4):
+        covariance.flat[:: len(diagonal) + 1] = diagonal * (1 + jitter) + noise
+        root, failed = lapack.dpotrf(covariance.T, lower=True)
+        if not failed:
+            return np.asarray(lapack.dtrtri(root, lower=True, overwrite_c=True)[0])
+    raise np.linalg.LinAlgError("The covariance of the results is not positive definite.")

@@ -1,0 +1,138 @@
+"""The prior covariance of the Gaussian process.
+
+Rows arrive as ``unit`` (n, d): numbers scaled to about [0, 1], levels as their positions. With r
+the distance between two rows after dividing each factor by its length scale,
+
+    k(a, b) = rough * Matern52(r) + smooth * exp(-r^2 / 2) + sum_f weight_f trend_f(a) trend_f(b)
+
+Two different levels are a distance of one apart. The trend terms are a constant; a line, a
+parabola and a few cosines in each number; products of two numbers; and an effect of each level.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from skactive.inputs import Floats, Ints
+
+TREND_GROUPS = ("constant", "line", "parabola", "product", "wave", "level")
+
+_N_WAVES = 8
+_MOST_FACTORS_WITH_PRODUCTS = 12
+_MOST_FACTORS_WITH_WAVES = 30
+
+
+class Basis:
+    """Turns rows into coordinates for distances and into the terms of the trend.
+
+    Parameters
+    ----------
+    n_levels : ndarray of shape (d,)
+        The number of levels of each categorical factor, and 0 for a number.
+    trend : bool
+        Whether there are trend terms besides the constant.
+    """
+
+    def __init__(self, n_levels: Ints, *, trend: bool) -> None:
+        self.n_factors, self.trend = len(n_levels), trend
+        self.numbers = np.flatnonzero(n_levels == 0)
+        self.level_factor = np.repeat(np.arange(len(n_levels)), n_levels)
+        self.level = np.arange(len(self.level_factor)) - np.repeat(
+            np.cumsum(n_levels) - n_levels, n_levels
+        )
+        self.coordinate_factor = np.concatenate([self.numbers, self.level_factor])
+
+        k = len(self.numbers)
+        self.n_waves = _N_WAVES if k <= _MOST_FACTORS_WITH_WAVES else 0
+        paired = np.arange(k if k <= _MOST_FACTORS_WITH_PRODUCTS else 0)
+        self.pairs = np.nonzero(paired[:, None] < paired)
+        sizes = [1, k, k, len(self.pairs[0]), k * self.n_waves, len(self.level)]
+        sizes = sizes if trend else [1, 0, 0, 0, 0, 0]
+        self.term_group = np.repeat(np.arange(len(sizes)), sizes)
+        self.term_frequency = np.ones(len(self.term_group))
+        if trend:
+            waves = self.term_group == TREND_GROUPS.index("wave")
+            self.term_frequency[waves] = np.repeat(np.arange(2, self.n_waves + 2), k) / 2
+
+    def expand(self, unit: Floats) -> tuple[Floats, Floats]:
+        """Coordinates (n, numbers + levels) and trend terms (n, terms)."""
+        columns = unit.T  # whole factors are contiguous from here on, which NumPy does faster
+        centred = columns[self.numbers] - 0.5
+        indicators = columns[self.level_factor] == self.level[:, None]
+        coordinates = np.concatenate([centred, np.sqrt(0.5) * indicators])
+        terms = [np.ones((1, len(unit)))]
+        if self.trend:
+            first, second = self.pairs
+            terms += [centred, centred**2 - 1 / 12, centred[first] * centred[second]]
+            terms += [*_cosines(centred, self.n_waves), indicators]
+        return coordinates.T, np.concatenate(terms).T
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """The covariance at given hyperparameters, as a function of the rows that ``embed`` makes."""
+
+    basis: Basis
+    length_scale: Floats
+    rough: float
+    smooth: float
+    weights: Floats
+
+    def embed(self, unit: Floats) -> Floats:
+        """Scaled coordinates and weighted trend terms, side by side."""
+        coordinates, terms = self.basis.expand(unit)
+        scaled = coordinates / self.length_scale[self.basis.coordinate_factor]
+        return np.concatenate([scaled.T, (terms * np.sqrt(self.weights)).T]).T
+
+    def __call__(self, a: Floats, b: Floats) -> Floats:
+        width = len(self.basis.coordinate_factor)
+        squared = squared_distances(a[:, :width], b[:, :width])
+        covariance = matern(squared, self.rough)[0]
+        covariance += bell(squared, self.smooth)
+        covariance += a[:, width:] @ b[:, width:].T
+        return covariance
+
+    def diagonal(self, a: Floats) -> Floats:
+        """Prior variance of each row."""
+        terms = a[:, len(self.basis.coordinate_factor) :]
+        return np.asarray(self.rough + self.smooth + np.einsum("ij,ij->i", terms, terms))
+
+
+def squared_distances(a: Floats, b: Floats) -> Floats:
+    """Between all rows of ``a`` and of ``b``."""
+    squared = a @ (-2 * b.T)
+    squared += np.einsum("ij,ij->i", a, a)[:, None]
+    squared += np.einsum("ij,ij->i", b, b)
+    return np.asarray(np.abs(squared, out=squared))
+
+
+def matern(squared: Floats, variance: float) -> tuple[Floats, Floats]:
+    """The Matern 5/2 covariance, and -6/5 times its derivative in the squared distance."""
+    covariance = 5 * squared
+    root = np.sqrt(covariance)
+    decay = np.log(variance) - root
+    np.exp(decay, out=decay)
+    root += 1
+    root *= decay
+    covariance *= decay
+    covariance *= 1 / 3
+    covariance += root
+    return covariance, root
+
+
+def bell(squared: Floats, variance: float) -> Floats:
+    """The squared-exponential covariance."""
+    exponent = -0.5 * squared
+    exponent += np.log(variance)
+    # Results that underflow are many times slower to compute with.
+    np.maximum(exponent, -100.0, out=exponent)
+    return np.asarray(np.exp(exponent, out=exponent))
+
+
+def _cosines(centred: Floats, n: int) -> list[Floats]:
+    """cos(k pi x) for k = 2 .. n + 1, by recurrence; the line stands in for k = 1."""
+    twice = -2 * np.sin(np.pi * centred)
+    waves = [np.ones_like(centred), twice / 2]
+    for _ in range(n):
+        waves.append(twice * waves[-1] - waves[-2])
+    return waves[2:]

@@ -1,0 +1,88 @@
+"""The Gaussian process given its data, on the model's own scales: unit rows and warped results."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from scipy.linalg import blas
+
+from skactive.inputs import Floats, check_memory
+from skactive.models.gp.evidence import Evidence, inverse_root
+from skactive.models.gp.kernel import Kernel
+from skactive.models.gp.prior import BEND, NOISE, WILD_NOISE, Prior
+from skactive.models.gp.warping import Outcomes, Warp
+from skactive.models.posterior import Posterior
+
+# A resumed fit can stay in a poor optimum, so it is challenged each time the data grow this much.
+_GROWTH_BETWEEN_RESTARTS = 1.15
+
+
+@dataclass(frozen=True)
+class LatentProcess:
+    """A Gaussian process conditioned on n results.
+
+    Parameters
+    ----------
+    vector : ndarray
+        The hyperparameters, laid out as in :mod:`skactive.models.gp.prior`.
+    kernel : Kernel
+    warp : Warp
+        The map from results to ``targets``.
+    unit : ndarray of shape (n, d)
+    targets : ndarray of shape (n,)
+    inputs : ndarray
+        ``unit`` as the kernel takes it.
+    whitener : ndarray of shape (n, n)
+        The inverse of the Cholesky factor of the targets' covariance.
+    """
+
+    vector: Floats
+    kernel: Kernel
+    warp: Warp
+    unit: Floats
+    targets: Floats
+    inputs: Floats
+    whitener: Floats
+
+    @classmethod
+    def fit(cls, prior: Prior, unit: Floats, outcomes: Outcomes, last: Self | None = None) -> Self:
+        """Condition at the most probable hyperparameters, starting from those of ``last``."""
+        check_memory(6 * 8 * len(unit) ** 2, f"A Gaussian process on {len(unit):,} rows")
+        if outcomes.constant:  # nothing to learn from, and the likelihood has no maximum
+            return cls.at(prior.mean, prior, unit, outcomes)
+        starts = [prior.mean]
+        if last is not None and len(last.vector) == len(prior.mean):
+            before, now = np.log([len(last.unit), len(unit)]) // np.log(_GROWTH_BETWEEN_RESTARTS)
+            starts = [last.vector] if before == now else [last.vector, prior.mean]
+        evidence = Evidence(prior, unit, outcomes)
+        _, vector = min(map(evidence.minimise, starts), key=lambda reached: reached[0])
+        return cls.at(vector, prior, unit, outcomes)
+
+    @classmethod
+    def at(cls, vector: Floats, prior: Prior, unit: Floats, outcomes: Outcomes) -> Self:
+        """Condition at the given hyperparameters."""
+        kernel, warp = prior.kernel(vector), outcomes.warp(vector[BEND])
+        inputs = kernel.embed(unit)
+        noise = np.exp(vector[NOISE]) + np.exp(vector[WILD_NOISE]) * outcomes.wild
+        whitener = inverse_root(kernel(inputs, inputs), noise)
+        return cls(vector, kernel, warp, unit, warp.forward(outcomes.tamed), inputs, whitener)
+
+    @property
+    def noise(self) -> float:
+        """The variance of one measurement."""
+        return float(np.exp(self.vector[NOISE]))
+
+    def posterior(self, unit: Floats) -> Posterior:
+        """The joint belief about the noise-free, warped response."""
+        inputs = self.kernel.embed(unit)
+        cross = self.kernel(inputs, self.inputs)
+        explained = blas.dtrmm(1.0, self.whitener, cross.T, lower=True, overwrite_b=True).T
+        variance = self.kernel.diagonal(inputs) - np.einsum("ij,ij->i", explained, explained)
+        return Posterior(
+            mean=explained @ (self.whitener @ self.targets),
+            variance=np.maximum(variance, 0.0),
+            noise=self.noise,
+            explained=explained,
+            kernel=self.kernel,
+            inputs=inputs,
+        )

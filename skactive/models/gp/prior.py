@@ -1,0 +1,69 @@
+"""The hyperparameters, as one vector with a Gaussian prior and bounds.
+
+The vector holds the log length scale of each of the d factors, then the entries below, which are
+addressed from its end. Variances are logarithms, relative to the variance of the results.
+"""
+
+import numpy as np
+
+from skactive.inputs import Floats
+from skactive.models.gp.kernel import TREND_GROUPS, Basis, Kernel
+
+ROUGH, SMOOTH, NOISE, WILD_NOISE, BEND, WAVE_DECAY = range(-12, -6)
+TREND = slice(-len(TREND_GROUPS), None)
+
+# name: mean, standard deviation, lowest, highest
+_ENTRIES = {
+    "rough": (-1.5, 3.0, -20.0, 8.0),
+    "smooth": (-1.0, 2.0, -20.0, 10.0),
+    "noise": (-7.0, 4.0, -22.0, 1.0),
+    "wild noise": (-2.0, 3.0, -20.0, 5.0),
+    "bend": (0.0, 2.0, -14.0, 14.0),
+    "wave decay": (2.0, 1.5, 0.0, 10.0),
+    "constant": (0.0, 1.0, -5.0, 10.0),
+    "line": (0.0, 2.0, -20.0, 10.0),
+    "parabola": (2.0, 2.0, -20.0, 12.0),
+    "product": (0.0, 3.0, -20.0, 12.0),
+    "wave": (-3.0, 3.0, -25.0, 5.0),
+    "level": (-2.0, 2.0, -20.0, 5.0),
+}
+_TYPICAL_LENGTH = 0.25  # times the root of the dimension, as distances grow
+_SHARED_LENGTH_SD = 0.7
+_OWN_LENGTH_SD = 0.6
+_LENGTH_BOUNDS = (0.005, 100.0)
+_BEND_AGAINST_EMPHASIS = 0.0
+
+
+class Prior:
+    """What is plausible before any result, for one basis."""
+
+    def __init__(self, basis: Basis, emphasis: str | None) -> None:
+        self.basis, d = basis, basis.n_factors
+        lengths = [np.log(_TYPICAL_LENGTH * np.sqrt(d)), _OWN_LENGTH_SD, *np.log(_LENGTH_BOUNDS)]
+        self.mean, sd, self.low, self.high = np.array([*[lengths] * d, *_ENTRIES.values()]).T.copy()
+        # The length scales share a common level, so a few runs can tell it for all factors.
+        self.precision = np.diag(sd**-2.0)
+        shared = _SHARED_LENGTH_SD**2 / (_OWN_LENGTH_SD**2 + d * _SHARED_LENGTH_SD**2)
+        self.precision[:d, :d] -= shared / _OWN_LENGTH_SD**2
+        if emphasis == "low":
+            self.low[BEND] = -_BEND_AGAINST_EMPHASIS
+        if emphasis == "high":
+            self.high[BEND] = _BEND_AGAINST_EMPHASIS
+
+        # The log weights of the trend terms are linear in the vector.
+        self.term_map = np.zeros((len(basis.term_group), len(self.mean)))
+        self.term_map[:, TREND] = np.eye(len(TREND_GROUPS))[basis.term_group]
+        self.term_map[:, WAVE_DECAY] = -np.log(basis.term_frequency)
+        self.term_share = np.where(basis.term_group == 0, 1.0, 1 / d)
+        self.term_share[basis.term_group == TREND_GROUPS.index("product")] /= d
+
+    def fix(self, entry: int, value: float) -> None:
+        """Take one entry as known."""
+        self.mean[entry] = self.low[entry] = self.high[entry] = value
+
+    def kernel(self, vector: Floats) -> Kernel:
+        """The covariance that a vector stands for."""
+        values = np.exp(vector)
+        weights = self.term_share * np.exp(self.term_map @ vector)
+        lengths = values[: self.basis.n_factors]
+        return Kernel(self.basis, lengths, values[ROUGH], values[SMOOTH], weights)

@@ -1,0 +1,147 @@
+"""The default surrogate, as a scikit-learn regressor."""
+
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from narwhals.stable.v2.dependencies import is_into_dataframe
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.utils import check_array, check_consistent_length, column_or_1d
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skactive.inputs import Floats, Rows, check_choice, map_chunks
+from skactive.models.gp.kernel import Basis
+from skactive.models.gp.latent import LatentProcess
+from skactive.models.gp.prior import BEND, NOISE, Prior
+from skactive.models.gp.warping import Outcomes
+from skactive.models.posterior import Posterior
+from skactive.spaces.space import Space, SpaceLike, as_space
+
+_CHUNK_ENTRIES = 2**20
+
+
+class GaussianProcess(RegressorMixin, BaseEstimator):
+    """A Gaussian process for small tables of experiments, which needs no tuning.
+
+    It learns a length scale for each factor, how smooth the response is, a trend, the noise, and
+    a transform that takes the skew out of the results. Priors keep it cautious on few rows. Inputs
+    need no scaling, and columns of text or categories need no encoding.
+
+    Parameters
+    ----------
+    space : Space or dict, optional
+        The ranges and kinds of the factors. By default they are read from the training rows.
+    noise : float, optional
+        The standard deviation of a measurement, if it is known. Results are then taken as they
+        are, without a transform.
+    warp : bool, default=True
+        Whether to transform skewed results and to discount wild ones.
+    trend : bool, default=True
+        Whether to add linear, quadratic and one-factor-at-a-time terms to the kernel.
+    emphasis : {"low", "high"}, optional
+        The end of the results that matters, which the transform then does not squeeze.
+    warm_start : bool, default=False
+        Whether ``fit`` resumes from the hyperparameters of the last fit.
+
+    Attributes
+    ----------
+    space_ : Space
+    length_scale_ : ndarray of shape (n_features,)
+        As a share of each factor's range. Two different levels are one range apart.
+    noise_ : float
+        The standard deviation of a measurement with a typical result.
+    latent_ : LatentProcess
+        The process on scaled factors and transformed results.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skactive import GaussianProcess
+    >>> X = np.linspace(0, 3, 12)[:, None]
+    >>> mean, std = GaussianProcess().fit(X, np.sin(X[:, 0])).predict([[1.0]], return_std=True)
+    >>> print(mean.round(2), std < 0.01)
+    [0.84] [ True]
+    """
+
+    def __init__(
+        self,
+        *,
+        space: SpaceLike | None = None,
+        noise: float | None = None,
+        warp: bool = True,
+        trend: bool = True,
+        emphasis: str | None = None,
+        warm_start: bool = False,
+    ) -> None:
+        self.space = space
+        self.noise = noise
+        self.warp = warp
+        self.trend = trend
+        self.emphasis = emphasis
+        self.warm_start = warm_start
+
+    def fit(self, X: Rows, y: Any) -> Self:
+        """Learn the hyperparameters and condition on the rows."""
+        if self.space is None and not is_into_dataframe(X):
+            X, y = validate_data(self, X, y, dtype=float, y_numeric=True)
+        y = column_or_1d(check_array(y, dtype=float, ensure_2d=False, input_name="y"), warn=True)
+        space = Space.from_table(X) if self.space is None else as_space(self.space)
+        unit = space.encode(X)
+        check_consistent_length(unit, y)
+        if is_into_dataframe(X) and all(isinstance(name, str) for name in space.names):
+            self.feature_names_in_ = np.array(space.names, dtype=object)
+        last = getattr(self, "latent_", None) if self.warm_start else None
+        return self.fit_encoded(space, unit, y, last)
+
+    def fit_encoded(
+        self, space: Space, unit: Floats, y: Floats, last: LatentProcess | None = None
+    ) -> Self:
+        """Fit on finite rows that ``space.encode`` has made, resuming from ``last`` if given."""
+        if self.emphasis is not None:
+            check_choice(self.emphasis, "emphasis", ("low", "high"))
+        if self.noise is not None and not 0 <= self.noise < np.inf:
+            raise ValueError(f"noise must be a standard deviation or None; got {self.noise!r}.")
+        n_levels = np.where(space.categorical, space.n_levels, 0).astype(np.intp)
+        prior = Prior(Basis(n_levels, trend=self.trend), self.emphasis)
+        warped = self.warp and self.noise is None
+        outcomes = Outcomes(y, self.emphasis, robust=warped)
+        if not warped:
+            prior.fix(BEND, 0.0)
+        if self.noise is not None:
+            share = (self.noise / (outcomes.span * outcomes.warp(0.0).spread)) ** 2
+            prior.fix(NOISE, np.log(max(share, np.exp(prior.low[NOISE]))))
+        self.latent_ = LatentProcess.fit(prior, unit, outcomes, last)
+        self.space_, self.n_features_in_ = space, len(space)
+        self.length_scale_ = self.latent_.kernel.length_scale
+        typical_slope = self.latent_.warp.inverse(np.zeros(1))[1][0]
+        self.noise_ = float(typical_slope * np.sqrt(self.latent_.noise))
+        return self
+
+    def predict(self, X: Rows, return_std: bool = False) -> Any:
+        """Predict the median response and, if asked, its standard deviation without noise."""
+        mean, std = self._moments(self._encode(X)).T
+        return (mean, std) if return_std else mean
+
+    def posterior(self, X: Rows) -> Posterior:
+        """The joint belief about the response, with the transform linearised at each row."""
+        unit = self._encode(X)
+        latent = self.latent_.posterior(unit)
+        mean, slope = self.latent_.warp.inverse(latent.mean)
+        variance, noise = latent.variance * slope**2, latent.noise * slope**2
+        return replace(latent, mean=mean, variance=variance, noise=noise, scale=slope)
+
+    def _encode(self, X: Rows) -> Floats:
+        check_is_fitted(self)
+        if self.space is not None:
+            return self.space_.encode(X)
+        if is_into_dataframe(X) or self.space_.categorical.any():
+            return self.space_.to_unit(self.space_.read(X, unknown="other"))
+        return self.space_.to_unit(validate_data(self, X, dtype=float, reset=False))
+
+    def _moments(self, unit: Floats) -> Floats:
+        def moments(rows: Floats) -> Floats:
+            latent = self.latent_.posterior(rows)
+            mean, slope = self.latent_.warp.inverse(latent.mean)
+            return np.column_stack([mean, slope * latent.std])
+
+        return map_chunks(moments, unit, max(256, _CHUNK_ENTRIES // len(self.latent_.unit)))

@@ -1,0 +1,182 @@
+"""Strategies that seek an optimum by scoring each row's predicted mean and spread.
+
+The result to beat is the best posterior mean among the measured and pending rows, not the best
+measurement, which noise flatters. Rows are ranked by logarithms, which do not underflow.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import erfcx, log_ndtr
+
+from skactive.inputs import Floats, Ints, Rows, map_chunks, n_rows, row_keys, take_rows
+from skactive.models.beliefs import RegressionBelief
+from skactive.models.posterior import Posterior
+from skactive.strategies.base import Request, Scores, Strategy
+from skactive.strategies.batch import ConditionedBatch, fill_batch
+
+_LEAST_SPREAD = 1e-7  # of the spread of the results
+_FAR_BEHIND = 10.0
+_SHORTLIST_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """A belief, turned so that higher is better, with the result to beat."""
+
+    belief: RegressionBelief
+    direction: int
+    best: float
+    spread: float
+    pending: Posterior | None
+
+    @classmethod
+    def of(cls, belief: RegressionBelief, request: Request) -> "Outlook":
+        """Read the belief as a request asks."""
+        if belief.y.ndim > 1:
+            raise ValueError(f"An optimum needs one result per run; got {belief.y.shape[1]}.")
+        means = belief.mean(belief.X) if len(belief.y) else np.empty(0)
+        pending = None
+        if request.pending is not None:
+            # Taking pending rows as exact keeps a batch from piling up where there is noise.
+            pending = replace(belief.posterior(request.pending), noise=0.0)
+            means = np.concatenate([means, pending.mean])
+        spread = _spread(belief.y)
+        # With nothing to beat, any result is a gain, and the best mean gains most.
+        best = (request.direction * means).max() if len(means) else -_FAR_BEHIND * spread
+        return cls(belief, request.direction, float(best), spread, pending)
+
+    @property
+    def resolution(self) -> float:
+        """The smallest difference that counts."""
+        return _LEAST_SPREAD * self.spread
+
+    def posterior(self, rows: Rows) -> Posterior:
+        """The belief about these rows once the pending ones are known."""
+        posterior = self.belief.posterior(rows)
+        return posterior if self.pending is None else posterior.given(self.pending)
+
+    def lead_and_std(self, posterior: Posterior) -> tuple[Floats, Floats]:
+        """How far each mean is ahead of the result to beat, and a spread that is never zero."""
+        std = np.sqrt(posterior.variance + self.resolution**2)
+        return self.direction * posterior.mean - self.best, std
+
+
+class Acquisition(Strategy):
+    """A strategy whose gain is a function of a row's lead over the best so far and its spread."""
+
+    tasks = ("regression",)
+    needs_direction = True
+
+    def log_gain(self, lead: Floats, std: Floats, outlook: Outlook) -> Floats:
+        """The logarithm of what a row is worth."""
+        raise NotImplementedError
+
+    def scorer(self, belief: RegressionBelief, request: Request) -> Callable[[Rows], Floats]:
+        """The log gain as a function of rows, for a search to climb."""
+        outlook = Outlook.of(belief, request)
+
+        def score(rows: Rows) -> Floats:
+            return self.log_gain(*outlook.lead_and_std(outlook.posterior(rows)), outlook)
+
+        return lambda rows: map_chunks(score, rows, belief.chunk_size)
+
+    def scores(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Scores:
+        return np.exp(self.scorer(belief, replace(request, pending=None))(candidates))
+
+    def select(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Ints:  # type: ignore[override]
+        log_cost = np.zeros(n_rows(candidates)) if request.cost is None else np.log(request.cost)
+        ranking = np.argsort(log_cost - self.scorer(belief, request)(candidates), kind="stable")
+        if request.n == 1 or not request.diverse:
+            return ranking[: request.n]
+        shortlist = ranking[: max(_SHORTLIST_ROWS, 4 * request.n)]
+        rows = take_rows(candidates, shortlist)
+        batch = _BelieverBatch(self, Outlook.of(belief, request), rows, log_cost[shortlist])
+        keys = None if request.replicates else row_keys(rows)
+        return shortlist[fill_batch(batch, request.n, keys, None)]
+
+
+class _BelieverBatch(ConditionedBatch):
+    """Takes each pick to come out as predicted, which may also raise the result to beat."""
+
+    def __init__(self, rule: Acquisition, outlook: Outlook, rows: Rows, log_cost: Floats) -> None:
+        self.rule, self.outlook, self.log_cost = rule, outlook, log_cost
+        self.posterior = replace(outlook.posterior(rows), noise=0.0)
+
+    def gains(self) -> Floats:
+        lead, std = self.outlook.lead_and_std(self.posterior)
+        return self.rule.log_gain(lead, std, self.outlook) - self.log_cost
+
+    def add(self, position: int) -> None:
+        believed = self.outlook.direction * self.posterior.mean[position]
+        self.outlook = replace(self.outlook, best=max(self.outlook.best, believed))
+        super().add(position)
+
+
+class ExpectedImprovement(Acquisition):
+    """Prefer rows that are expected to beat the best so far by the most.
+
+    Examples
+    --------
+    >>> from skactive import BayesianDesigner
+    >>> designer = BayesianDesigner(goal="maximize", strategy=ExpectedImprovement())
+    >>> designer.fit([[0], [1], [3], [4]], [0, 3, 3, 0]).query([[0.2], [2.0], [3.8]])
+    array([1])
+    """
+
+    def log_gain(self, lead: Floats, std: Floats, outlook: Outlook) -> Floats:
+        return np.log(std) + log_unit_improvement(lead / std)
+
+
+class ProbabilityOfImprovement(Acquisition):
+    """Prefer rows that are likeliest to beat the best so far.
+
+    Parameters
+    ----------
+    margin : float, default=0.01
+        By how much, in interquartile ranges of the results. With none, the steps become tiny.
+    """
+
+    def __init__(self, margin: float = 0.01) -> None:
+        self.margin = margin
+
+    def log_gain(self, lead: Floats, std: Floats, outlook: Outlook) -> Floats:
+        return np.asarray(log_ndtr((lead - self.margin * outlook.spread) / std))
+
+
+class UpperConfidenceBound(Acquisition):
+    """Prefer rows whose optimistic bound is best: the lower bound when minimising.
+
+    Parameters
+    ----------
+    kappa : float, default=2.0
+        The bound's distance from the mean, in standard deviations.
+    """
+
+    def __init__(self, kappa: float = 2.0) -> None:
+        self.kappa = kappa
+
+    def log_gain(self, lead: Floats, std: Floats, outlook: Outlook) -> Floats:
+        # The logarithm of the bound's lead where that is positive, and in the same order elsewhere.
+        return np.arcsinh((lead + self.kappa * std) / outlook.resolution)
+
+    def scores(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Scores:
+        return request.direction * belief.mean(candidates) + self.kappa * belief.std(candidates)
+
+
+def log_unit_improvement(z: Floats) -> Floats:
+    """log E[max(z + e, 0)] for standard normal e, accurate however negative z is."""
+    size = np.abs(z)
+    # The improvement at -|z| over the normal density; far out, the difference cancels.
+    ratio = 1 - size * np.sqrt(np.pi / 2) * erfcx(size * np.sqrt(0.5))
+    ratio = np.where(size > 1e4, 1 / (3 + size * size), ratio)
+    behind = np.log(ratio) - 0.5 * (size * size + np.log(2 * np.pi))
+    return np.log(size + np.exp(behind), out=behind, where=z > 0)
+
+
+def _spread(y: Floats) -> float:
+    """The interquartile range, or failing that any positive scale."""
+    ordered = np.sort(y) if len(y) else np.zeros(1)
+    quarter = len(ordered) // 4
+    return float(ordered[-1 - quarter] - ordered[quarter] or np.ptp(ordered) or 1.0)

@@ -1,0 +1,57 @@
+"""Thompson sampling: act as if one random draw of the response were the truth."""
+
+import numpy as np
+
+from skactive.inputs import Floats, Ints, Rows, n_rows, row_keys, take_rows
+from skactive.models.beliefs import RegressionBelief
+from skactive.strategies.acquisition import UpperConfidenceBound
+from skactive.strategies.base import Request, Scores, Strategy
+from skactive.strategies.batch import Batch, fill_batch
+
+_MOST_JOINT_ROWS = 512
+
+
+class ThompsonSampling(Strategy):
+    """Pick each row with the probability that it is the best (Thompson, 1933).
+
+    Every pick of a batch has its own joint draw of the response. In a large pool the draws cover
+    the rows with the best optimistic bounds, since the others would next to never win.
+    """
+
+    tasks = ("regression",)
+    needs_direction = True
+
+    def scores(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Scores:
+        drawn, draws = _draw(belief, candidates, request, 1)
+        scores = request.direction * belief.mean(candidates)
+        scores[drawn] = draws[0]
+        return scores
+
+    def select(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Ints:  # type: ignore[override]
+        if request.pending is not None:
+            belief = belief.given(request.pending)
+        drawn, draws = _draw(belief, candidates, request, request.n)
+        keys = None if request.replicates else row_keys(take_rows(candidates, drawn))
+        return drawn[fill_batch(_Draws(draws), request.n, keys, request.narrowed(drawn).cost)]
+
+
+class _Draws(Batch):
+    """Moves on to the next draw after each pick."""
+
+    def gains(self) -> Floats:
+        return np.asarray(self.scores[0])
+
+    def add(self, position: int) -> None:
+        self.scores = self.scores[1:]
+
+
+def _draw(
+    belief: RegressionBelief, candidates: Rows, request: Request, n: int
+) -> tuple[Ints, Floats]:
+    """The positions of the rows that could be best, and ``n`` joint draws at them."""
+    drawn = np.arange(n_rows(candidates))
+    if len(drawn) > (size := max(_MOST_JOINT_ROWS, n)):
+        bounds = UpperConfidenceBound(kappa=3.0).scores(belief, candidates, request)
+        drawn = np.argsort(-bounds, kind="stable")[:size]
+    posterior = belief.posterior(take_rows(candidates, drawn))
+    return drawn, request.direction * posterior.sample(request.rng, n)
