@@ -13,7 +13,7 @@ import sysconfig
 from collections.abc import Iterator
 from functools import cache, cached_property
 from pathlib import Path
-from types import CodeType, FunctionType, MethodType, ModuleType
+from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -29,34 +29,42 @@ def fingerprint(value: Any) -> str:
     """Return a digest that changes whenever ``value`` could behave differently."""
     digest = _Digest()
     digest.add(value)
+    for definition in digest.definitions:  # grows as the code names more code
+        digest.add_parts(definition)
     return digest.hash.hexdigest()[:32]
 
 
 class _Digest:
     def __init__(self) -> None:
         self.hash = hashlib.sha256()
-        self._open: dict[int, int] = {}  # objects being read, by depth: they may hold themselves
-        self._definitions: dict[int, tuple[int, Any]] = {}  # code is read once, however often used
+        #: Functions and classes go in by number and are read afterwards, each once.
+        self.definitions: list[Any] = []
+        self._numbers: dict[int, int] = {}
+        self._depths: dict[int, int] = {}  # of the objects being read, which may hold themselves
 
     def add(self, value: Any) -> None:
         if type(value) in _SCALARS:
             self.hash.update(f"{value!r},".encode())
-        elif id(value) in self._definitions:
-            self.add(f"definition {self._definitions[id(value)][0]}")
-        elif id(value) in self._open:
-            self.add(f"cycle {self._open[id(value)]}")
         elif type(value) is np.ndarray and not value.dtype.hasobject:
-            self.add(f"array {value.dtype} {value.shape}")
+            self.hash.update(f"array {value.dtype} {value.shape}".encode())
             self.hash.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
+        elif isinstance(value, FunctionType | type):
+            number = self._numbers.setdefault(id(value), len(self.definitions))
+            if number == len(self.definitions):
+                self.definitions.append(value)
+            self.hash.update(f"definition {number},".encode())
+        elif id(value) in self._depths:
+            self.hash.update(f"cycle {self._depths[id(value)]},".encode())
         else:
-            if isinstance(value, FunctionType | type):
-                self._definitions[id(value)] = len(self._definitions), value
-            self._open[id(value)] = len(self._open)
-            self.hash.update(f"{type(value).__name__}(".encode())
-            for part in _parts(value):
-                self.add(part)
-            self.hash.update(b")")
-            del self._open[id(value)]
+            self.add_parts(value)
+
+    def add_parts(self, value: Any) -> None:
+        self._depths[id(value)] = len(self._depths)
+        self.hash.update(f"{type(value).__name__}(".encode())
+        for part in _parts(value):
+            self.add(part)
+        self.hash.update(b")")
+        del self._depths[id(value)]
 
 
 def _parts(value: Any) -> Any:
@@ -104,7 +112,9 @@ def _object_parts(value: Any) -> list[Any]:
         return [value.fget]
     if isinstance(value, cached_property):
         return [value.func]
-    if callable(value) and hasattr(value, "__wrapped__"):  # static, memoised or compiled
+    if isinstance(value, MappingProxyType):
+        return list(value.items())
+    if hasattr(value, "__wrapped__"):  # a static or class method, or a memoised or compiled one
         return [value.__wrapped__]
     if isinstance(value, stats.rv_continuous | stats.rv_discrete):
         # SciPy's distributions hold NumPy's global generator, which differs in every process.
@@ -134,7 +144,7 @@ def _function_parts(function: FunctionType) -> Iterator[Any]:
     else:
         yield function.__code__
         names = _names_used(function.__code__)
-    yield function.__defaults__, function.__kwdefaults__
+    yield function.__defaults__, function.__kwdefaults__, vars(function)
     used = [cell.cell_contents for cell in function.__closure__ or ()]
     used += [function.__globals__[name] for name in names if name in function.__globals__]
     modules = set()
