@@ -1,0 +1,189 @@
+"""Linear regression with a Gaussian prior and known noise, solved exactly."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy.linalg import eigh, qr, solve_triangular
+from scipy.special import ndtri
+from sklearn.utils.validation import validate_data
+
+from skactive.inputs import (
+    Floats,
+    Rows,
+    Seed,
+    as_generator,
+    check_count,
+    check_memory,
+    match_columns,
+)
+from skactive.models.bayesian.base import BayesianModel
+from skactive.models.posterior import Posterior
+
+_POSTERIOR_DRAWS = 4000
+
+
+class BayesianLinearModel(BayesianModel):
+    """The model ``y = X @ theta + noise`` with a Gaussian prior on ``theta``.
+
+    ``X`` is used as given: add a column of ones for an intercept, or put the model behind
+    :class:`~sklearn.preprocessing.PolynomialFeatures`. It predicts from the prior until fitted.
+
+    Parameters
+    ----------
+    prior_cov : float, or array of shape (n_features,) or (n_features, n_features), default=1.0
+        The prior covariance of the coefficients, or their variances.
+    noise : float, default=1.0
+        The standard deviation of a measurement.
+    prior_mean : float or array of shape (n_features,), default=0.0
+
+    Attributes
+    ----------
+    coef_ : ndarray of shape (n_features,)
+        The posterior mean.
+    covariance_ : ndarray of shape (n_features, n_features)
+        The posterior covariance.
+    posterior_ : DataFrame
+        Draws from the posterior, with columns named after those of ``X``, or x0, x1, ...
+    log_evidence_ : float
+        The log probability of the results under the prior.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skactive import BayesianLinearModel
+    >>> X = np.array([[1, -1], [1, -1], [1, 1], [1, 1]])
+    >>> line = BayesianLinearModel(prior_cov=np.eye(2), noise=0.5).fit(X, [0.1, -0.1, 2.1, 1.9])
+    >>> line.summary().round(3)
+                mean    std  lower  upper
+    parameter
+    x0         0.941  0.243  0.466  1.417
+    x1         0.941  0.243  0.466  1.417
+    """
+
+    def __init__(self, prior_cov: Any = 1.0, noise: float = 1.0, prior_mean: Any = 0.0) -> None:
+        self.prior_cov = prior_cov
+        self.noise = noise
+        self.prior_mean = prior_mean
+
+    def fit(self, X: Rows, y: Any) -> Self:
+        """Compute the posterior from the prior and these results."""
+        X, y = validate_data(self, X, y, y_numeric=True, dtype=float, ensure_min_samples=1)
+        return self._update(*self._prior(X.shape[1]), 0.0, X, y)
+
+    def partial_fit(self, X: Rows, y: Any) -> Self:
+        """Add results to the posterior."""
+        if not hasattr(self, "coef_"):
+            return self.fit(X, y)
+        X, y = validate_data(self, self._ordered(X), y, y_numeric=True, dtype=float, reset=False)
+        return self._update(self.coef_, self._root, self.log_evidence_, X, y)
+
+    def _update(self, mean: Floats, root: Floats, evidence: float, X: Floats, y: Floats) -> Self:
+        # A QR factorisation keeps the digits that the normal equations lose on sharp data.
+        size = len(mean)
+        data = np.column_stack([X @ root, y - X @ mean]) / self.noise
+        triangle = qr(np.vstack([data, np.eye(size, size + 1)]), mode="r")[0][: size + 1]
+        self._root = solve_triangular(triangle[:size, :size], root.T, trans="T").T
+        self.coef_ = mean + self._root @ triangle[:size, size]
+        self.covariance_ = self._root @ self._root.T
+        volume = np.log(np.abs(np.diag(triangle)[:size])).sum()
+        constant = len(y) * np.log(self.noise * np.sqrt(2 * np.pi))
+        self.log_evidence_ = evidence - float(0.5 * triangle[size, size] ** 2 + volume + constant)
+        self.posterior_ = self.sample_parameters(_POSTERIOR_DRAWS, random_state=0)
+        return self
+
+    def predict(self, X: Rows, return_std: bool = False) -> Any:
+        """Predict the mean and, if asked, its standard deviation without the noise."""
+        belief = self.posterior(X)
+        return (belief.mean, belief.std) if return_std else belief.mean
+
+    def posterior(self, X: Rows) -> Posterior:
+        """The joint belief about the noise-free response at ``X``."""
+        X = self._read(X)
+        mean, root = self._current(X.shape[1])
+        loadings = X @ root
+        variance = np.einsum("ij,ij->i", loadings, loadings)
+        return Posterior(X @ mean, variance, float(self.noise) ** 2, loadings=loadings)
+
+    def nuisance_posterior(self, X: Rows, targets: list[Any]) -> Posterior:
+        """The uncertainty that would be left at ``X`` if the target coefficients were known."""
+        names = self._names(self._read(X).shape[1], X)
+        positions = []
+        for target in targets:
+            if target not in names and target not in range(len(names)):
+                raise ValueError(f"targets names {target!r}, but the parameters are {names}.")
+            positions.append(names.index(target) if target in names else target)
+        belief, root = self.posterior(X), self._current(len(names))[1]
+        known = root[sorted(set(positions))]
+        known = known[known.any(axis=1)]
+        loadings = belief.loadings @ qr(known.T)[0][:, len(known) :]
+        variance = np.einsum("ij,ij->i", loadings, loadings)
+        return Posterior(belief.mean, variance, belief.noise, loadings=loadings)
+
+    def sample_parameters(
+        self, n: int, random_state: Seed = None, *, n_features: int | None = None
+    ) -> pd.DataFrame:
+        """Draw coefficients from the posterior, or from the prior before ``fit``.
+
+        ``n_features`` is needed only if neither the prior nor a fit has fixed their number.
+        """
+        mean, root = self._current(n_features)
+        normals = as_generator(random_state).standard_normal((check_count(n, "n"), len(mean)))
+        return pd.DataFrame(mean + normals @ root.T, columns=self._names(len(mean)))
+
+    def simulate(self, X: Rows, parameters: Mapping[Any, float], random_state: Seed = None) -> Any:
+        """Draw one noisy result for each row, with the coefficients in the order of the columns."""
+        mean = self._read(X) @ np.array(list(dict(parameters).values()))
+        return as_generator(random_state).normal(mean, self.noise)
+
+    def _summarise(self, tail: float) -> pd.DataFrame:
+        mean, root = self._current(None)
+        std = np.linalg.norm(root, axis=1)
+        ends = {"lower": mean + ndtri(tail) * std, "upper": mean - ndtri(tail) * std}
+        return pd.DataFrame({"mean": mean, "std": std, **ends}, index=self._names(len(mean)))
+
+    def _names(self, size: int, X: Rows = None) -> list[Any]:
+        given = getattr(X, "columns", None) if not hasattr(self, "coef_") else None
+        names = getattr(self, "feature_names_in_", given)
+        return [f"x{j}" for j in range(size)] if names is None else list(names)
+
+    def _ordered(self, X: Rows) -> Rows:
+        names = getattr(self, "feature_names_in_", None)
+        is_complete = names is not None and set(names) <= set(getattr(X, "columns", ()))
+        return match_columns(X, pd.DataFrame(columns=names)) if is_complete else X
+
+    def _read(self, X: Rows) -> Floats:
+        # Before a fit there are no names to compare with, and a blank model does not compare.
+        reader = self if hasattr(self, "coef_") else type(self)()
+        return np.asarray(
+            validate_data(reader, self._ordered(X), dtype=float, reset=reader is not self)
+        )
+
+    def _current(self, size: int | None) -> tuple[Floats, Floats]:
+        return (self.coef_, self._root) if hasattr(self, "coef_") else self._prior(size)
+
+    def _prior(self, size: int | None) -> tuple[Floats, Floats]:
+        """The prior's mean and a square root of its covariance."""
+        if np.ndim(self.noise) or self.noise is None or not 0 < self.noise < np.inf:
+            raise ValueError(f"noise must be a positive standard deviation; got {self.noise!r}.")
+        mean, cov = np.asarray(self.prior_mean, float), np.asarray(self.prior_cov, float)
+        sizes = {*mean.shape, *cov.shape, size} - {None}
+        if len(sizes) != 1 or mean.ndim > 1 or cov.ndim > 2:
+            raise ValueError(
+                f"prior_mean has shape {mean.shape} and prior_cov {cov.shape}, which does not "
+                + ("fix the number of coefficients." if size is None else f"suit {size} columns.")
+            )
+        count = int(sizes.pop() or 0)
+        check_memory(40 * count**2, f"The covariance of {count} coefficients")
+        cov = cov if cov.ndim == 2 else np.diag(np.broadcast_to(cov, count))
+        if not (np.isfinite(mean).all() and np.isfinite(cov).all() and np.all(np.diag(cov) >= 0)):
+            raise ValueError("The prior needs a finite mean and finite variances of at least zero.")
+        # Factorising the correlations keeps coefficients of very different sizes accurate.
+        spread = np.sqrt(np.diag(cov))
+        units = np.where(spread > 0, spread, 1.0)
+        correlation = cov / np.outer(units, units)
+        values, vectors = eigh(correlation)
+        if values[0] < -1e-8 or not np.allclose(correlation, correlation.T):
+            raise ValueError("prior_cov must be symmetric and positive semi-definite.")
+        return np.full(count, mean), spread[:, None] * vectors * np.sqrt(np.maximum(values, 0.0))

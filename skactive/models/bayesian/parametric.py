@@ -1,0 +1,233 @@
+"""Any model function with a prior, as a scikit-learn regressor."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from narwhals.stable.v2.dependencies import is_into_dataframe
+from sklearn.utils import check_array
+from sklearn.utils.validation import validate_data
+
+from skactive.inputs import (
+    Floats,
+    Rows,
+    Seed,
+    as_generator,
+    as_targets,
+    check_count,
+    check_memory,
+)
+from skactive.models.bayesian.base import BayesianModel
+from skactive.models.bayesian.knowledge import Knowledge, Results
+from skactive.models.bayesian.likelihoods import Binomial, Gaussian
+from skactive.models.bayesian.normals import even_normals
+from skactive.models.bayesian.simulator import Runs, Simulator
+from skactive.models.posterior import Posterior
+from skactive.spaces.tables import cell_error, read_numbers
+
+_JOINT_DRAWS = 512
+
+
+class ParametricModel(BayesianModel):
+    """A function of factors and parameters, with a prior on the parameters.
+
+    The posterior comes from tempered sequential Monte Carlo. The model predicts from the prior
+    until it is fitted.
+
+    Parameters
+    ----------
+    function : callable
+        Returns the mean, probability or rate of a measurement, or a tuple of them for several
+        outputs. Its arguments that are named in the prior are parameters, and the rest are
+        factors: the columns of ``X``, by name or else in order. All arrive as arrays that
+        broadcast.
+    prior : dict or DataFrame
+        A ``scipy.stats`` distribution for each parameter (a ``multivariate_normal`` for a tuple
+        of names), or a table of draws with one column per parameter.
+    noise : float, distribution, str, callable or list, optional
+        The standard deviation of Gaussian noise: a known number; a prior, which adds the
+        parameter ``"noise"``; the name of a parameter or a column; or a function whose first
+        argument is the mean and whose others are parameters or factors. A list has one entry per
+        output.
+    likelihood : {"gaussian", "bernoulli", "binomial", "poisson"}, default="gaussian"
+    trials : int or str, optional
+        For the binomial likelihood, the number of trials or the column that holds it.
+    n_draws : int, default=4000
+        The number of posterior draws.
+    random_state : int or Generator, optional
+
+    Attributes
+    ----------
+    posterior_ : DataFrame
+        Equally weighted draws, one column per parameter.
+    log_evidence_ : float
+        The log probability of the results under the prior.
+
+    Examples
+    --------
+    >>> import numpy as np, pandas as pd
+    >>> from scipy import stats
+    >>> from skactive import ParametricModel
+    >>> def decay(t, k):
+    ...     return np.exp(-k * t)
+    >>> model = ParametricModel(decay, {"k": stats.lognorm(0.5)}, noise=0.05, random_state=0)
+    >>> model = model.fit(pd.DataFrame({"t": [0.5, 1.0, 2.0]}), [0.47, 0.22, 0.05])
+    >>> round(float(model.posterior_["k"].mean()), 1)
+    1.5
+    """
+
+    def __init__(
+        self,
+        function: Callable[..., Any],
+        prior: Any,
+        noise: Any = None,
+        *,
+        likelihood: str = "gaussian",
+        trials: int | str | None = None,
+        n_draws: int = 4000,
+        random_state: Seed = None,
+    ) -> None:
+        self.function = function
+        self.prior = prior
+        self.noise = noise
+        self.likelihood = likelihood
+        self.trials = trials
+        self.n_draws = n_draws
+        self.random_state = random_state
+
+    def fit(self, X: Rows, y: Any) -> Self:
+        """Compute the posterior from the prior and these results.
+
+        Parameters
+        ----------
+        X : table or array of shape (n_runs, n_factors)
+        y : array of shape (n_runs,) or (n_runs, n_outputs)
+            With several outputs, NaN marks one that was not measured.
+        """
+        return self._update(self._prior_knowledge(), X, y, reset=True)
+
+    def partial_fit(self, X: Rows, y: Any) -> Self:
+        """Add results, starting from the current draws rather than from the prior."""
+        return self._update(self.knowledge(), X, y, reset=not hasattr(self, "posterior_"))
+
+    def _update(self, knowledge: Knowledge, X: Rows, y: Any, reset: bool) -> Self:
+        n_draws = check_count(self.n_draws, "n_draws", minimum=100)
+        check_memory(160 * n_draws * knowledge.n_parameters, f"{n_draws:,} draws")
+        simulator = knowledge.simulator
+        runs = simulator.read(X) if reset else self.read_runs(X, knowledge)
+        results = Results(runs, _read_results(simulator, runs, y))
+        # Each update needs a stream of its own, although the seed is the same.
+        rng = as_generator(self.random_state).spawn(len(knowledge.results) + 1)[-1]
+        self._knowledge = knowledge.updated(results, n_draws, rng)
+        if reset and np.ndim(X if is_into_dataframe(X) else np.asarray(X)) == 2:
+            validate_data(self, X, skip_check_array=True)
+        assert self._knowledge.particles is not None
+        self.posterior_ = pd.DataFrame(simulator.prior.parameters(self._knowledge.particles))
+        self.log_evidence_ = self._knowledge.log_evidence
+        return self
+
+    def predict(self, X: Rows, return_std: bool = False) -> Any:
+        """Predict the mean of a measurement and, if asked, the standard deviation of that mean.
+
+        Both have the shape (n_runs,), or (n_runs, n_outputs) for several outputs.
+        """
+        mean, std = self._describe(X, self.n_draws, lambda m, _: (m.mean(-1), m.std(-1)))
+        if mean.shape[1] == 1:
+            mean, std = mean[:, 0], std[:, 0]
+        return (mean, std) if return_std else mean
+
+    def posterior(self, X: Rows) -> Posterior:
+        """A joint Gaussian with the mean and covariance of the noise-free response at ``X``."""
+        means, noise = self._describe(X, _JOINT_DRAWS, lambda m, v: (m, v.mean(axis=(1, 2))))
+        mean = means.mean(axis=-1)
+        loadings = (means - mean[..., None]).reshape(len(mean), -1) / np.sqrt(means[0].size)
+        variance = np.einsum("ij,ij->i", loadings, loadings)
+        return Posterior(mean[:, 0] if mean.shape[1] == 1 else mean, variance, noise, loadings)
+
+    def _describe(
+        self, X: Rows, n_draws: int, describe: Callable[[Floats, Floats], tuple[Floats, Floats]]
+    ) -> list[Floats]:
+        """Reduce the means and noise variances (runs, outputs, draws), a few runs at a time."""
+        current, rng = self.knowledge(), np.random.default_rng(0)
+        runs = self.read_runs(X, current)
+
+        def compute(knowledge: Knowledge) -> list[Floats]:
+            z = knowledge.particles
+            if z is None:
+                z = knowledge.draw(even_normals(rng, 1, n_draws, knowledge.n_parameters), rng)[0]
+            z, parts = z[:n_draws], []
+            for part in map(runs.take, runs.pieces(len(z))):
+                outcomes = knowledge.outcomes(z, part)
+                shape = len(part), len(outcomes.mean) // len(part), -1
+                parts.append(
+                    describe(outcomes.mean.reshape(shape), outcomes.variance.reshape(shape))
+                )
+            return [np.concatenate(column) for column in zip(*parts, strict=True)]
+
+        return current.where_defined(runs, compute, rng)
+
+    def sample_parameters(self, n: int, random_state: Seed = None) -> pd.DataFrame:
+        """Draw parameters from the posterior, or from the prior before ``fit``."""
+        knowledge, rng = self.knowledge(), as_generator(random_state)
+        # Draws from a posterior are moved as a population, which must not be tiny.
+        size = max(check_count(n, "n"), _JOINT_DRAWS)
+        z = knowledge.draw(rng.standard_normal((1, size, knowledge.n_parameters)), rng)[0]
+        return pd.DataFrame(knowledge.simulator.prior.parameters(rng.permutation(z)[:n]))
+
+    def simulate(self, X: Rows, parameters: Mapping[str, float], random_state: Seed = None) -> Any:
+        """Draw one noisy result for each run, at the given value of every parameter."""
+        knowledge, rng = self.knowledge(), as_generator(random_state)
+        simulator, runs = knowledge.simulator, self.read_runs(X, knowledge)
+        if absent := [name for name in simulator.prior.names if name not in parameters]:
+            raise ValueError(f"parameters lacks a value for {absent}.")
+        values = {name: np.array([float(parameters[name])]) for name in simulator.prior.names}
+        outcomes = simulator.outcomes_at(values, runs)
+        if not outcomes.defined.all():
+            raise ValueError(f"At {parameters}, the model must give {outcomes.requirement}.")
+        y = outcomes.simulate(rng.standard_normal(outcomes.mean.shape), rng).reshape(len(runs), -1)
+        return y[:, 0] if y.shape[1] == 1 else y
+
+    def knowledge(self) -> Knowledge:
+        """The current distribution of the parameters, in the form that designs are scored on."""
+        return self._knowledge if hasattr(self, "posterior_") else self._prior_knowledge()
+
+    def read_runs(self, X: Rows, knowledge: Knowledge) -> Runs:
+        """Check runs and find their factors; unnamed columns are in the order seen in ``fit``."""
+        is_named = is_into_dataframe(X) or isinstance(X, Mapping)
+        if not is_named and np.asarray(X).ndim == 2 and hasattr(self, "n_features_in_"):
+            if hasattr(self, "feature_names_in_") and np.shape(X)[1] == self.n_features_in_:
+                X = pd.DataFrame(X, columns=self.feature_names_in_)
+            elif not hasattr(self, "feature_names_in_"):
+                validate_data(self, X, skip_check_array=True, reset=False)
+        return knowledge.simulator.read(X)
+
+    def _prior_knowledge(self) -> Knowledge:
+        parts = self.function, self.prior, self.likelihood, self.noise, self.trials
+        return Knowledge(Simulator(*parts))
+
+
+def _read_results(simulator: Simulator, runs: Runs, y: Any) -> Floats:
+    """Return results of shape (runs, outputs) that the likelihood can have produced."""
+    if y is None:
+        raise ValueError("ParametricModel requires y to be passed, but the target y is None.")
+    if not len(runs):
+        raise ValueError("fit needs at least one run; an unfitted model answers from its prior.")
+    given = check_array(as_targets(y), ensure_2d=False, dtype=None, ensure_all_finite=False)
+    table = pd.DataFrame(given).rename(columns=lambda j: "y" if given.ndim == 1 else f"y[{j}]")
+    expected = simulator.outcomes(simulator.prior.overall.mean[None], runs)
+    if table.size != len(expected.mean) or len(table) != len(runs):
+        raise ValueError(
+            f"y has shape {given.shape}, but X has {len(runs)} runs and the function gives "
+            f"{len(expected.mean) // len(runs)} output(s) for each."
+        )
+    # A run needs at least one result; its other outputs may be missing.
+    skipped = table.isna() & table.notna().any(axis=1).to_numpy()[:, None]
+    filled = table.mask(skipped, 0.0)
+    results = np.column_stack([read_numbers(column) for _, column in filled.items()])
+    if not isinstance(expected, Gaussian):
+        most = expected.scale.reshape(results.shape) if isinstance(expected, Binomial) else np.inf
+        for row, output in np.argwhere((results < 0) | (results % 1 != 0) | (results > most)):
+            problem = f"the {simulator.likelihood} likelihood cannot give that count"
+            raise cell_error(table.iloc[:, output], int(row), problem)
+    return np.where(skipped, np.nan, results)

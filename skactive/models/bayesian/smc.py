@@ -1,0 +1,144 @@
+"""Tempered sequential Monte Carlo (Del Moral, Doucet and Jasra, 2006).
+
+Several populations run side by side, each towards its own target, as arrays of shape
+(populations, particles, d). The new likelihood is switched on in steps that keep half of the
+effective sample; after each the particles are resampled and moved by Metropolis-Hastings.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import expit
+
+from skactive.inputs import Bools, Floats, Ints
+from skactive.models.bayesian.normals import Normal, standard_log_density
+
+LogDensity = Callable[[Floats], Floats]
+
+_MOST_STAGES = 400
+_MOST_SWEEPS = 8
+#: The share of the way to an independent draw, in squared distance, after which moving stops.
+_ENOUGH_TRAVEL = 0.8
+_BEST_ACCEPTANCE = 0.3
+
+
+class Population:
+    """Particles whose target is ``log_base + power * log_new``, starting at a power of zero."""
+
+    def __init__(
+        self, z: Floats, log_base: LogDensity, log_new: LogDensity, rng: np.random.Generator
+    ) -> None:
+        self.z, self.log_base, self.log_new, self.rng = z, log_base, log_new, rng
+        self.base, self.new = log_base(z), log_new(z)
+        self.power = np.zeros((len(z), 1))
+        self.stride = np.full((len(z), 1), 1.7 / np.sqrt(z.shape[-1]))
+        #: The log of the mean of the new likelihood under the base.
+        self.log_evidence = np.zeros(len(z))
+
+    def temper(self) -> None:
+        """Raise the power to one. A population with no possible particle is left as it is."""
+        self.new[np.isneginf(self.new).all(axis=1)] = 0.0
+        for _ in range(_MOST_STAGES):
+            top = self.new.max(axis=1, keepdims=True)
+            step = _next_step(self.new - top, 1 - self.power)
+            weights = np.exp(step * (self.new - top))
+            self.log_evidence += np.log(weights.mean(axis=1)) + (step * top)[:, 0]
+            self.power = np.where(step < 1 - self.power, self.power + step, 1.0)
+            chosen = np.arange(len(self.z))[:, None], resample(weights, self.rng)
+            self.z, self.base, self.new = self.z[chosen], self.base[chosen], self.new[chosen]
+            self.move()
+            if np.all(self.power == 1):
+                return
+        raise ValueError(
+            "The results lie too far in the tail of the prior to reach their posterior. Check "
+            "their units and the noise, or widen the prior."
+        )
+
+    def move(self) -> None:
+        """Take steps until the particles have forgotten where they were."""
+        start = self.z
+        for _ in range(_MOST_SWEEPS):
+            fitted = Normal.fit(self.z)
+            self._differential_step()
+            self.independent_step(fitted, self.rng.standard_normal(self.z.shape))
+            travel = np.mean((fitted.whiten(self.z) - fitted.whiten(start)) ** 2, axis=(0, 1)) / 2
+            if travel.min() > _ENOUGH_TRAVEL:
+                return
+
+    def independent_step(self, proposal: Normal, normals: Floats) -> None:
+        """Propose fresh draws, which settles a posterior that is nearly Gaussian at once."""
+        correction = standard_log_density(proposal.whiten(self.z)) - standard_log_density(normals)
+        self._accept(proposal.colour(normals), correction)
+
+    def _differential_step(self) -> None:
+        """Step along the difference of two other particles (ter Braak, 2006).
+
+        Differences follow curved ridges, and a whole one leads from one mode to another.
+        """
+        rng, size = self.rng, self.z.shape[1]
+        difference = self.z[:, rng.permutation(size)] - self.z[:, rng.permutation(size)]
+        stride = self.stride * np.exp(rng.standard_normal(self.base.shape))
+        stride[:, rng.uniform(size=size) < 0.1] = 1.0
+        step = stride[..., None] * difference
+        # Copies of a single particle have no differences, so a few steps are blind.
+        blind = rng.uniform(size=size) < 0.05
+        lengths = 10 ** rng.uniform(-6, 0, (blind.sum(), 1))
+        step[:, blind] = lengths * rng.standard_normal(step[:, blind].shape)
+        rate = self._accept(self.z + step, 0.0).mean(axis=1, keepdims=True)
+        self.stride = np.minimum(self.stride * np.exp(3 * (rate - _BEST_ACCEPTANCE)), 2.0)
+
+    def _accept(self, proposed: Floats, correction: Floats | float) -> Bools:
+        base, new = self.log_base(proposed), self.log_new(proposed)
+        with np.errstate(invalid="ignore"):
+            odds = base - self.base + self.power * (new - self.new) + correction
+        accepted: Bools = odds > -self.rng.exponential(size=odds.shape)
+        self.z = np.where(accepted[..., None], proposed, self.z)
+        self.base = np.where(accepted, base, self.base)
+        self.new = np.where(accepted, new, self.new)
+        return accepted
+
+
+def resample(weights: Floats, rng: np.random.Generator) -> Ints:
+    """Systematic resampling of each row, in random order."""
+    rows, size = weights.shape
+    limits = np.cumsum(weights, axis=1)
+    reached = np.floor(limits / limits[:, -1:] * size + rng.uniform(size=(rows, 1)))
+    copies = np.diff(reached.astype(int), axis=1, prepend=0)
+    chosen = np.repeat(np.tile(np.arange(size), rows), copies.ravel()).reshape(rows, size)
+    return chosen[:, rng.permutation(size)]
+
+
+def bridge_evidence(z: Floats, log_density: LogDensity, guess: float, normals: Floats) -> float:
+    """Refine the log integral of a density from draws of it (Meng and Wong, 1996)."""
+    half = len(z) // 2
+    normal = Normal.fit(z[:half])
+    ours, theirs = z[half:], normal.colour(normals[: len(z) - half])
+    own, other = (log_density(points) - normal.log_density(points) for points in (ours, theirs))
+    estimate = guess
+    for _ in range(20):
+        overlap = expit(other - estimate).mean(), expit(estimate - own).mean()
+        if min(overlap) < 0.02:
+            return guess
+        estimate += float(np.log(overlap[0] / overlap[1]))
+    return estimate
+
+
+def _next_step(log_weights: Floats, room: Floats) -> Floats:
+    """The largest rise in power, up to ``room``, that keeps half of the possible particles."""
+    wanted = 0.5 * np.isfinite(log_weights).sum(axis=1, keepdims=True)
+
+    def is_safe(step: Floats) -> Bools:
+        weights = np.exp(step * log_weights)
+        total, squares = weights.sum(axis=1), np.einsum("ij,ij->i", weights, weights)
+        return np.asarray((total**2 / squares)[:, None] >= wanted)
+
+    # A finished population takes a step too small to matter.
+    room = np.maximum(room, 1e-300)
+    if (safe := is_safe(room)).all():
+        return room
+    low, high = np.full(room.shape, -460.0), np.log(room)
+    for _ in range(13):
+        middle = (low + high) / 2
+        is_low = is_safe(np.exp(middle))
+        low, high = np.where(is_low, middle, low), np.where(is_low, high, middle)
+    return np.where(safe, room, np.exp(low))
