@@ -10,9 +10,16 @@ from skactive.strategies.acquisition import (
     ProbabilityOfImprovement,
     UpperConfidenceBound,
 )
+from skactive.strategies.acquisition import (
+    ExpectedImprovement,
+    ProbabilityOfImprovement,
+    UpperConfidenceBound,
+)
 from skactive.strategies.base import Strategy
 from skactive.strategies.baselines import Random
 from skactive.strategies.custom import FunctionStrategy
+from skactive.strategies.space_filling import LatinHypercube, Sobol
+from skactive.strategies.thompson import ThompsonSampling
 from skactive.strategies.space_filling import LatinHypercube, Sobol
 from skactive.strategies.thompson import ThompsonSampling
 from skactive.strategies.uncertainty import Entropy, LeastConfident, Margin, MaxStd
