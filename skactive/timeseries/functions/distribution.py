@@ -188,7 +188,7 @@ def _n_distinct(x: Batch) -> Array:
     return np.asarray(x.lengths - count(x.sorted.diff.values == 0))
 
 
-@feature(cost=1, tsfresh=True)
+@feature(cost=2, tsfresh=True)
 def has_duplicate(x: Batch) -> Array:
     """Whether any value occurs twice."""
     return _n_distinct(x) < x.lengths
@@ -236,7 +236,7 @@ def sum_of_reoccurring_data_points(x: Batch) -> Array:
     return x.total(x.sorted.values * (x.sorted.runs.values * _repeats(x)))
 
 
-@feature(cost=8, tsfresh=True)
+@feature(cost=7, tsfresh=True)
 def benford_correlation(x: Batch) -> Array:
     """Correlation of the shares of leading digits with Benford's law."""
     # Searching is several times quicker for values in order.

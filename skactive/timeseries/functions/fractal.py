@@ -59,7 +59,7 @@ def _fluctuation(profile: Batch, size: int) -> Array:
     return np.asarray(np.sqrt(residuals.sum / residuals.lengths / size))
 
 
-@feature(cost=11)
+@feature(cost=10)
 def detrended_fluctuation(x: Batch) -> Array:
     """Exponent of detrended fluctuation analysis, on windows of 4 to 256 points."""
     profile = x.centred.cumulative

@@ -48,49 +48,49 @@ def _quantiles(x: Batch, level: Array, part: Array, q: Array, centred: bool = Fa
     return table
 
 
-@feature(_PLAIN, cost=22, vectorised=True)
+@feature(_PLAIN, cost=20, vectorised=True)
 def interval_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the series in each dyadic interval."""
     return _quantiles(x, level, part, q)
 
 
-@feature(_CENTRED, cost=20, vectorised=True)
+@feature(_CENTRED, cost=19, vectorised=True)
 def interval_centred_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the series, minus the interval's mean."""
     return _quantiles(x, level, part, q, centred=True)
 
 
-@feature(_PLAIN, cost=21, vectorised=True)
+@feature(_PLAIN, cost=20, vectorised=True)
 def interval_diff_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the first differences in each dyadic interval."""
     return _quantiles(x.diff, level, part, q)
 
 
-@feature(_CENTRED, cost=21, vectorised=True)
+@feature(_CENTRED, cost=19, vectorised=True)
 def interval_diff_centred_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the first differences, minus the interval's mean."""
     return _quantiles(x.diff, level, part, q, centred=True)
 
 
-@feature(_PLAIN, cost=22, vectorised=True)
+@feature(_PLAIN, cost=20, vectorised=True)
 def interval_diff2_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the second differences in each dyadic interval."""
     return _quantiles(x.diff.diff, level, part, q)
 
 
-@feature(_CENTRED, cost=21, vectorised=True)
+@feature(_CENTRED, cost=19, vectorised=True)
 def interval_diff2_centred_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the second differences, minus the interval's mean."""
     return _quantiles(x.diff.diff, level, part, q, centred=True)
 
 
-@feature(_PLAIN, cost=21, vectorised=True)
+@feature(_PLAIN, cost=18, vectorised=True)
 def interval_spectrum_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the Fourier amplitudes in each dyadic interval of frequencies."""
     return _quantiles(x.spectrum, level, part, q)
 
 
-@feature(_CENTRED, cost=19, vectorised=True)
+@feature(_CENTRED, cost=17, vectorised=True)
 def interval_spectrum_centred_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the Fourier amplitudes, minus the interval's mean."""
     return _quantiles(x.spectrum, level, part, q, centred=True)

@@ -16,7 +16,7 @@ POWER_FLOOR = 1e-12
 
 @feature(
     grid(attr=["real", "imag", "abs", "angle"], coeff=range(100)),
-    cost=5,
+    cost=4,
     tsfresh=True,
     vectorised=True,
 )
@@ -148,7 +148,7 @@ def _log_power(x: Batch) -> Batch:
     return _power(x).like(np.log(_power(x).values + POWER_FLOOR))
 
 
-@feature(cost=3)
+@feature(cost=2)
 def spectral_flatness(x: Batch) -> Array:
     """Logarithm of the power's geometric mean over its arithmetic mean."""
     return np.asarray(_log_power(x).mean + np.log(x.spectrum.lengths))
