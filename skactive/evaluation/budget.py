@@ -47,10 +47,10 @@ class Budget:
             raise ValueError(f"The run picked nothing that a budget of {self.total} pays for.")
 
 
-def check_picks(picks: Any, n: int, taken: Bools) -> Ints:
+def check_picks(picks: Any, n: int, taken: Bools, replicates: bool = False) -> Ints:
     """Return a method's answer to a query, unless it would win or lose by breaking the rules."""
     distinct = check_positions(picks, "The answer to query", len(taken))
     rows = np.ravel(picks).astype(np.intp)
-    if len(rows) > n or len(distinct) < len(rows) or taken[rows].any():
+    if len(rows) > n or taken[rows].any() or (len(distinct) < len(rows) and not replicates):
         raise ValueError(f"query(n={n}) must give at most {n} distinct, new rows; got {rows}.")
     return rows

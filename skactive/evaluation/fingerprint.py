@@ -15,6 +15,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
+from weakref import ReferenceType
 
 import numpy as np
 import pandas as pd
@@ -112,6 +113,8 @@ def _object_parts(value: Any) -> list[Any]:
         return [value.fget]
     if isinstance(value, cached_property):
         return [value.func]
+    if isinstance(value, ReferenceType):
+        return [value()]
     if isinstance(value, MappingProxyType):
         return list(value.items())
     if hasattr(value, "__wrapped__"):  # a static or class method, or a memoised or compiled one

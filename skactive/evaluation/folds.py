@@ -70,12 +70,14 @@ def make_folds(
     check_count(n_seeds, "n_seeds")
     rows = np.arange(len(y))
     splits = [
-        (rows[np.asarray(train)], rows[np.asarray(test)])
+        (rows[train], rows[test])
         for train, test in _split(X, y, cv, groups, stratify and y.ndim == 1, derive_seed(seed))
     ]
     if not splits:
         raise ValueError("cv gave no splits. A generator of splits can be used only once.")
     for number, (train, test) in enumerate(splits):
+        if train.size == 0 or test.size == 0:
+            raise ValueError(f"Split {number} of cv has an empty side.")
         if (shared := np.intersect1d(train, test)).size:
             raise ValueError(f"Split {number} of cv both trains and tests on row {shared[0]}.")
     folds = [

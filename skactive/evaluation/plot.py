@@ -34,6 +34,7 @@ def plot_curves(result: Comparison, ax: Axes | None) -> Axes:
         {"linestyle": line, "color": colour, "marker": marker}
         for line, (colour, marker) in product(["-", "-."], zip(_COLOURS, _MARKERS, strict=True))
     )
+    handles = []
     for method in result.methods:
         style: dict[str, Any] = _BASELINE_STYLE if method == BASELINE else next(styles)
         first, last = ends.loc[method]
@@ -44,10 +45,12 @@ def plot_curves(result: Comparison, ax: Axes | None) -> Axes:
         ax.fill_between(table.columns, low, high, color=style["color"], alpha=0.15, linewidth=0)
         every = max(len(median) // 8, 1)
         ax.plot(table.columns, median, label=_plain(method), markersize=4, markevery=every, **style)
+        handles.append(ax.lines[-1])
         if inner is not None and method in inner.methods:
             ax.plot(inner.scores(method).median().loc[:last], ":", color=style["color"])
     if inner is not None:
-        ax.plot([], [], ":", color="0.3", label="inner score")
+        handles += ax.plot([], [], ":", color="0.3", label="inner score")
+    ax.legend(handles=handles, frameon=False, title="Median and quartiles", title_fontsize="small")
     _label_axes(ax, result)
     return ax
 
@@ -67,7 +70,6 @@ def _label_axes(ax: Axes, result: Comparison) -> None:
         ax.set_yscale("log")
     ax.set(xlabel=budget.label, ylabel=_plain(metric.label))
     ax.spines[["top", "right"]].set_visible(False)
-    ax.legend(frameon=False, title="Median and quartiles", title_fontsize="small")
 
 
 def _plain(text: str) -> str:

@@ -29,6 +29,10 @@ class Trace:
     def __init__(self) -> None:
         self.steps: list[dict[str, float]] = []
         self.picks: dict[str, list[Any]] = {}
+        self.restart_clock()
+
+    def restart_clock(self) -> None:
+        """Leave out the time so far, which went into setting the run up."""
         self._origin = time.perf_counter(), time.process_time()
 
     @contextmanager

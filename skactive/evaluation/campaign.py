@@ -1,0 +1,115 @@
+"""Play one designer, or one fixed plan, through one simulated campaign."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skactive.evaluation.budget import Budget
+from skactive.evaluation.goals import DIRECTIONS, Judge
+from skactive.evaluation.labs import Lab, SpaceSetup, TableSetup
+from skactive.evaluation.methods import derive_seed, seeded_method
+from skactive.evaluation.runner import Trace
+from skactive.inputs import Floats
+
+
+@dataclass(frozen=True)
+class Campaign:
+    """What all methods and repeats share."""
+
+    setup: SpaceSetup | TableSetup
+    goal: str
+    budget: Budget
+    n_initial: int
+    noise: float
+    #: A result good enough to end a run early.
+    enough: float | None
+
+
+@dataclass(frozen=True)
+class Entrant:
+    """Who chooses the runs, and whose model is scored if the chooser has none."""
+
+    #: A designer, a table of runs, "random" or "sobol".
+    chooser: Any
+    model: Any = None
+
+
+class _Student:
+    """Passes results on to a designer, through ``teach`` where it has one."""
+
+    def __init__(self, designer: Any, seed: int) -> None:
+        self.designer = seeded_method(designer, seed)
+        self._batches: list[tuple[pd.DataFrame, Floats]] = []
+
+    def learn(self, runs: pd.DataFrame, results: Floats) -> None:
+        self._batches.append((runs, results))
+        if len(self._batches) > 1 and hasattr(self.designer, "teach"):
+            update, runs = self.designer.teach, runs.reset_index(drop=True)
+        else:
+            update = self.designer.fit
+            runs, results = _history(self._batches)
+        failed = np.isnan(results).reshape(len(runs), -1).all(axis=1)
+        update(runs, results, **({"failed": failed} if failed.any() else {}))
+
+
+def play_campaign(campaign: Campaign, entrant: Entrant, seed: int, trace: Trace) -> None:
+    """Spend the budget batch by batch, and score each step."""
+    lab, budget = campaign.setup.open(derive_seed(seed, 0)), campaign.budget
+    judge, direction = Judge(campaign.goal, lab), DIRECTIONS[campaign.goal]
+    noise = np.random.default_rng(derive_seed(seed, 1))
+    follows_plan = isinstance(entrant.chooser, str | pd.DataFrame)
+    chooser = None if follows_plan else _Student(entrant.chooser, derive_seed(seed, 2))
+    model = chooser if entrant.model is None else _Student(entrant.model, derive_seed(seed, 2))
+    students = [student for student in dict.fromkeys([chooser, model]) if student is not None]
+    batches: list[tuple[pd.DataFrame, Floats]] = []
+    plan, n_done, spent = None, 0, 0.0
+    trace.restart_clock()
+
+    while n := budget.next_batch(spent):
+        if campaign.n_initial and not batches:
+            runs = lab.starts(campaign.n_initial)
+        elif chooser is not None:
+            runs = lab.ask(chooser.designer, n)
+        else:
+            if plan is None:
+                plan = _plan(entrant.chooser, lab, budget, batches[0][0] if batches else None)
+                n_unplanned = n_done
+            runs = plan.iloc[n_done - n_unplanned :][:n]
+        costs = lab.costs(runs)
+        if (n_paid := budget.affordable(costs, spent)) == 0:
+            break
+        runs = runs.iloc[:n_paid]
+        exact, measured = lab.run(runs, first=n_done)
+        measured = measured + campaign.noise * noise.standard_normal(measured.shape)
+        batches.append((runs, measured))
+        n_done, spent = n_done + n_paid, spent + costs[:n_paid].sum()
+
+        if not direction or budget.next_batch(spent):  # regret needs no last fit
+            for student in students:
+                student.learn(runs, measured)
+        with trace.step(n=n_done, **budget.report(spent)) as step:
+            step |= judge.scores(exact, None if model is None else model.designer)
+        if campaign.enough is not None and direction * (step["best"] - campaign.enough) >= 0:
+            break
+
+    budget.check_used(n_done)
+    runs, results = _history(batches)
+    trace.picks = {str(name): column.tolist() for name, column in runs.items()}
+    trace.picks["result"] = results.tolist()
+
+
+def _plan(chooser: Any, lab: Lab, budget: Budget, done: pd.DataFrame | None) -> pd.DataFrame:
+    if isinstance(chooser, pd.DataFrame):
+        return lab.locate(chooser)
+    if not budget.in_cost:
+        return lab.control(chooser, int(budget.total), done)
+    # Generously long, so that the budget runs out before the plan does.
+    return lab.control(chooser, 4 * math.ceil(budget.total / lab.typical_cost()) + 64, done)
+
+
+def _history(batches: list[tuple[pd.DataFrame, Floats]]) -> tuple[pd.DataFrame, Floats]:
+    runs, results = zip(*batches, strict=True)
+    return pd.concat(runs, ignore_index=True), np.concatenate(results)

@@ -1,0 +1,218 @@
+"""Compare experimental designs on a function, a simulated model or a table."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from narwhals.stable.v2.dependencies import is_into_dataframe
+
+from skactive.evaluation.budget import Budget
+from skactive.evaluation.campaign import Campaign, Entrant, play_campaign
+from skactive.evaluation.goals import DIRECTIONS, add_regret, model_measures
+from skactive.evaluation.labs import SpaceSetup, TableSetup
+from skactive.evaluation.lookup import read_table
+from skactive.evaluation.methods import BASELINE, derive_seed, name_methods, root_seed
+from skactive.evaluation.responses import SimulatedResponse, as_response
+from skactive.evaluation.result import Comparison, Measure
+from skactive.evaluation.runner import Folder, budget_measures, run_all
+from skactive.inputs import Seed, check_choice, check_count
+from skactive.spaces.space import SpaceLike, as_space
+from skactive.spaces.tables import as_frame
+
+
+def compare_designers(
+    designers: Any,
+    objective: Any,
+    budget: float = 40,
+    n_seeds: int = 20,
+    n_jobs: int | None = None,
+    *,
+    batch_size: int = 1,
+    n_initial: int = 3,
+    noise: float = 0.0,
+    optimum: float | None = None,
+    stop_at: float | None = None,
+    target: str | None = None,
+    truth: Mapping[str, float] | None = None,
+    cost: Any = None,
+    space_filling: bool = True,
+    goal: str | None = None,
+    space: SpaceLike | None = None,
+    n_test: int = 500,
+    random_state: Seed = 0,
+    cache: Folder = None,
+    progress: bool = True,
+) -> Comparison:
+    """Measure whether designed experiments beat random and space-filling ones, and by how much.
+
+    For each seed, all methods start from the same runs and meet the same noise. The score fits
+    the goal, and lower is better: the regret of the best run so far for "maximize" and
+    "minimize", the model's RMSE at held-out points for "explore", and the geometric mean of the
+    parameters' posterior standard deviations for "estimate".
+
+    Parameters
+    ----------
+    designers : dict
+        By name: a :class:`BayesianDesigner`; a data frame of runs to take in order; or any object
+        with ``fit(runs, results)`` and ``suggest(n=...)``, or ``query(candidates, n=...)`` for a
+        table. "random" and "space_filling" are added unless they are among the names. A method
+        without a model is scored through that of the first designer.
+    objective : callable, estimator or data frame
+        A noise-free ``objective(**factors)`` that returns NaN or None for a failed run; a fitted
+        regressor; a :class:`ParametricModel` or :class:`BayesianLinearModel` to simulate; or a
+        table of runs to choose from, whose replicates are averaged.
+    budget : int or float, default=40
+        Runs per campaign, the starting ones included; with ``cost``, their total cost.
+    n_seeds : int, default=20
+        Campaigns per method.
+    n_jobs : int, optional
+        Campaigns at a time, on joblib's active backend. The result does not depend on it.
+    batch_size : int, default=1
+        Runs chosen at a time.
+    n_initial : int, default=3
+        Shared random starting runs. With 0, each method makes its own start, as a warm start does.
+    noise : float, default=0.0
+        Standard deviation of Gaussian noise added to what designers see, never to the scores.
+    optimum : float, optional
+        The best possible result. By default that of the table, or else the best of any run.
+    stop_at : float, optional
+        End a campaign once its regret is this small. It needs a known optimum.
+    target : str, optional
+        The table's result column; by default the one outside the space, or else the last.
+    truth : dict, optional
+        The true parameters, for the metric ``parameter_error``. A simulated model without them
+        draws its own for each seed.
+    cost : callable or str, optional
+        A function of some of the factors, or a column of the table, which ``query`` then sees.
+        It becomes the x axis.
+    space_filling : bool, default=True
+        Add a Sobol sequence as a control; in a table, the row farthest from all runs so far.
+    goal, space : optional
+        By default those of the designers, which must agree.
+    n_test : int, default=500
+        Held-out points for "explore". A table gives up at most a quarter of its rows for them.
+    random_state : int, Generator or None, default=0
+        Seeds the starts, the noise and the designers. With a cache, None means 0.
+    cache : path, optional
+        A folder that keeps each finished campaign, to resume or extend the comparison.
+    progress : bool, default=True
+        Show a progress bar.
+
+    Returns
+    -------
+    Comparison
+
+    Examples
+    --------
+    >>> from skactive import BayesianDesigner, compare_designers
+    >>> designer = BayesianDesigner(goal="minimize", space={"x": (0, 1)})
+    >>> result = compare_designers(
+    ...     {"designed": designer}, lambda x: (x - 0.3) ** 2, budget=6, n_seeds=2, optimum=0
+    ... )
+    >>> result.summary().index.tolist()
+    ['designed', 'random', 'space_filling']
+    """
+    methods = name_methods(designers, "designers")
+    goal = check_choice(goal or _shared(methods, "goal", str), "goal", DIRECTIONS)
+    direction = DIRECTIONS[goal]
+    space = _shared(methods, "space", as_space) if space is None else as_space(space)
+    n_test = check_count(n_test, "n_test") if goal == "explore" else 0
+    if not 0 <= noise < np.inf:
+        raise ValueError(f"noise is a standard deviation, zero or more; got {noise!r}.")
+    if optimum is not None and not (direction and np.isfinite(optimum)):
+        raise ValueError("optimum must be finite, and suits the goals 'maximize' and 'minimize'.")
+
+    setup: SpaceSetup | TableSetup
+    if is_into_dataframe(objective):
+        runs, results, costs = read_table(objective, target, cost, space)
+        pass_costs = cost is not None and not callable(cost)
+        setup = TableSetup(runs, results, costs, pass_costs, goal == "estimate", n_test, truth)
+        if optimum is None:
+            optimum = direction * float(np.nanmax(direction * results))
+    elif space is None:
+        raise ValueError("Unless the objective is a table, the designers need a space.")
+    elif cost is not None and not callable(cost):
+        raise TypeError(f"Unless the objective is a table, cost is a function; got {cost!r}.")
+    else:
+        setup = SpaceSetup(space, as_response(objective, truth), cost, n_test)
+
+    campaign = Campaign(
+        setup,
+        goal,
+        Budget.checked(budget, batch_size, in_cost=cost is not None),
+        check_count(n_initial, "n_initial", minimum=0),
+        float(noise),
+        _enough(stop_at, optimum, direction),
+    )
+    entrants = _entrants(methods, campaign, space_filling)
+    seed = root_seed(random_state, cached=cache is not None)
+    seeds = [derive_seed(seed, repeat) for repeat in range(check_count(n_seeds, "n_seeds"))]
+    done = run_all(
+        play_campaign, campaign, entrants, seeds, n_jobs=n_jobs, cache=cache, progress=progress
+    )
+
+    if direction:
+        simulated = isinstance(getattr(setup, "response", None), SimulatedResponse)
+        metrics = add_regret(done.steps, direction, optimum, per_repeat=simulated and not truth)
+    elif not (metrics := model_measures(done.steps.columns)):
+        raise ValueError(f"A budget of {budget} gave no designer enough results to fit a model.")
+    return Comparison(
+        **vars(done),
+        spent="n" if cost is None else "cost",
+        score=next(iter(metrics)),
+        budgets=budget_measures(Measure("Runs"), has_cost=cost is not None),
+        metrics=metrics,
+    )
+
+
+def _shared(methods: dict[str, Any], setting: str, read: Any) -> Any:
+    """Return the setting on which the designers agree, or None if none has it."""
+    values = {
+        name: read(value)
+        for name, method in methods.items()
+        if not is_into_dataframe(method) and (value := getattr(method, setting, None)) is not None
+    }
+    first = next(iter(values.values()), None)
+    if any(value != first for value in values.values()):
+        raise ValueError(f"The designers differ in their {setting}: {values}. Pass {setting}=.")
+    return first
+
+
+def _enough(stop_at: float | None, optimum: float | None, direction: int) -> float | None:
+    if stop_at is None:
+        return None
+    if optimum is None or not direction:
+        raise ValueError("stop_at is a regret, so it needs an optimisation with a known optimum.")
+    return optimum - direction * stop_at
+
+
+def _entrants(
+    methods: dict[str, Any], campaign: Campaign, space_filling: bool
+) -> dict[str, Entrant]:
+    verb = "query" if isinstance(campaign.setup, TableSetup) else "suggest"
+    choosers = {}
+    for name, method in methods.items():
+        if not (is_into_dataframe(method) or (hasattr(method, "fit") and hasattr(method, verb))):
+            raise TypeError(
+                f"Designer {name!r} must be a table of runs, or have the methods fit and {verb}; "
+                f"got {method!r}."
+            )
+        choosers[name] = as_frame(method) if is_into_dataframe(method) else method
+    choosers.setdefault(BASELINE, "random")
+    if space_filling:
+        choosers.setdefault("space_filling", "sobol")
+    if DIRECTIONS[campaign.goal]:
+        return {name: Entrant(chooser) for name, chooser in choosers.items()}
+
+    models = [chooser for chooser in choosers.values() if _has_model(chooser)]
+    if not models:
+        raise ValueError(f"The goal {campaign.goal!r} scores a model, but no designer has one.")
+    return {
+        name: Entrant(chooser, None if _has_model(chooser) else models[0])
+        for name, chooser in choosers.items()
+    }
+
+
+def _has_model(chooser: Any) -> bool:
+    return not isinstance(chooser, pd.DataFrame) and hasattr(chooser, "predict")

@@ -1,0 +1,115 @@
+"""What a run gives: the value of a function, a model's prediction, or a simulated outcome."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from skactive.evaluation.methods import derive_seed
+from skactive.inputs import Floats, Rows
+from skactive.models.bayesian import BayesianLinearModel, BayesianModel
+from skactive.spaces import Space
+
+Parameters: TypeAlias = Mapping[str, float]
+
+
+def evaluate(function: Callable[..., Any], runs: pd.DataFrame) -> Floats:
+    """Call ``function(**factors)`` on each run; None becomes NaN."""
+    names = runs.columns.tolist()
+    settings = [dict(zip(names, row, strict=True)) for row in runs.to_numpy(dtype=object)]
+    values = np.array([function(**factors) for factors in settings], dtype=float)
+    if (infinite := np.argwhere(np.isinf(values))).size:
+        raise ValueError(
+            f"The function gave an infinite value at {settings[infinite[0, 0]]}; "
+            "a failed run is NaN or None."
+        )
+    return values.ravel() if values.size == len(runs) else values
+
+
+@dataclass(frozen=True)
+class KnownResponse:
+    """A function of the factors or a fitted regressor, the same in every repeat."""
+
+    source: Any
+    truth: Parameters | None
+
+    def for_repeat(self, space: Space, seed: int) -> Self:
+        """Return the response of one repeat."""
+        return self
+
+    def exact(self, runs: pd.DataFrame) -> Floats:
+        """Return the noise-free results."""
+        if callable(self.source):
+            return evaluate(self.source, runs)
+        names = getattr(self.source, "feature_names_in_", None)
+        return np.asarray(self.source.predict(runs.to_numpy() if names is None else runs[names]))
+
+    def measure(self, runs: pd.DataFrame, first: int) -> tuple[Floats, Floats]:
+        """Return the noise-free and the measured results."""
+        results = self.exact(runs)
+        return results, results
+
+
+@dataclass(frozen=True)
+class SimulatedResponse:
+    """A Bayesian model whose true parameters are given, or drawn afresh for each repeat."""
+
+    model: BayesianModel
+    transformer: Pipeline | None
+    truth: Parameters | None
+    seed: int = 0
+
+    def for_repeat(self, space: Space, seed: int) -> Self:
+        """Return the response of one repeat."""
+        sample = space.sample(256, "sobol", random_state=0)
+        transformer = None if self.transformer is None else clone(self.transformer).fit(sample)
+        response = replace(self, transformer=transformer, seed=seed)
+        if self.truth is not None:
+            return response
+        options = {}
+        if isinstance(self.model, BayesianLinearModel):
+            options["n_features"] = response._inputs(sample).shape[1]
+        draw = self.model.sample_parameters(1, random_state=seed, **options)
+        return replace(response, truth=draw.iloc[0].to_dict())
+
+    def exact(self, runs: pd.DataFrame) -> Floats:
+        """Return the noise-free results."""
+        return np.asarray(self.model.simulate(self._inputs(runs), self.truth, noise=False))
+
+    def measure(self, runs: pd.DataFrame, first: int) -> tuple[Floats, Floats]:
+        """Return the noise-free and the measured results; a run's number decides its noise."""
+        outcomes = [
+            self.model.simulate(
+                self._inputs(runs.iloc[[k]]), self.truth, derive_seed(self.seed, first + k)
+            )
+            for k in range(len(runs))
+        ]
+        return self.exact(runs), np.concatenate(outcomes)
+
+    def _inputs(self, runs: pd.DataFrame) -> Rows:
+        return runs if self.transformer is None else self.transformer.transform(runs)
+
+
+Response: TypeAlias = KnownResponse | SimulatedResponse
+
+
+def final_step(model: Any) -> Any:
+    """Return the model at the end of a pipeline, or the model itself."""
+    return model[-1] if isinstance(model, Pipeline) else model
+
+
+def as_response(objective: Any, truth: Parameters | None) -> Response:
+    """Recognise an objective that is not a table."""
+    if isinstance(model := final_step(objective), BayesianModel):
+        has_steps = model is not objective and len(objective) > 1
+        return SimulatedResponse(model, objective[:-1] if has_steps else None, truth)
+    if callable(objective) or hasattr(objective, "predict"):
+        return KnownResponse(objective, truth)
+    raise TypeError(
+        "objective must be a function of the factors, a fitted regressor, a Bayesian model to "
+        f"simulate or a data frame to look results up in; got {type(objective).__name__}."
+    )
