@@ -46,6 +46,14 @@ class Results:
             yield simulator.outcomes(z, self.runs.take(rows)), y, made
 
 
+def appended(results: tuple[Results, ...], new: Results) -> tuple[Results, ...]:
+    """Add results, joined to the last ones so that the model is called once for both."""
+    if not results or results[-1].runs.factors.keys() != new.runs.factors.keys():
+        return (*results, new)
+    *earlier, last = results
+    return (*earlier, Results(last.runs.joined(new.runs), np.concatenate([last.y, new.y])))
+
+
 @dataclass(frozen=True)
 class Knowledge:
     """The current distribution of the scores. Without ``particles`` it is the prior itself."""
@@ -95,7 +103,7 @@ class Knowledge:
         population.temper()
         particles = population.z[0]
         self._check_reach(particles)
-        after = replace(self, results=(*self.results, new), particles=particles)
+        after = replace(self, results=appended(self.results, new), particles=particles)
         guess = self.log_evidence + float(population.log_evidence[0])
         normals = even_normals(rng, 1, len(particles), self.n_parameters)[0]
         evidence = bridge_evidence(particles, after.log_density, guess, normals)
@@ -110,7 +118,7 @@ class Knowledge:
         population = Population(start, self.log_density, self.likelihood_of([]), rng)
         population.move()
         # A last proposal from even normals is accepted often, and so passes its evenness on.
-        population.independent_step(Normal.fit(population.z), normals.reshape(start.shape))
+        population.independent_step(normals.reshape(start.shape))
         return population.z.reshape(normals.shape)
 
     def draw_given(

@@ -29,6 +29,11 @@ class Bracket:
     low: Floats
     high: Floats
 
+    @classmethod
+    def exact(cls, values: Floats) -> "Bracket":
+        """A bracket without width."""
+        return cls(values, values)
+
     def __sub__(self, other: "Bracket") -> "Bracket":
         return Bracket(self.low - other.high, self.high - other.low)
 

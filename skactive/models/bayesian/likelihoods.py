@@ -59,6 +59,10 @@ class Outcomes:
         """Keep some of the measurements."""
         return type(self)(self.mean[rows], self.scale[rows])
 
+    def of_set(self, index: int) -> Self:
+        """Keep one set out of draws that have the shape (sets, draws)."""
+        return type(self)(self.mean[:, index], self.scale[:, min(index, self.scale.shape[1] - 1)])
+
     def regrouped(self, *shape: int) -> Self:
         """Reshape the arrays; a leading axis that grows takes in the first axes of draws."""
         mean = self.mean.reshape(shape)

@@ -48,6 +48,8 @@ class BayesianLinearModel(BayesianModel):
         Draws from the posterior, with columns named after those of ``X``, or x0, x1, ...
     log_evidence_ : float
         The log probability of the results under the prior.
+    n_runs_ : int
+        The number of runs behind the posterior.
 
     Examples
     --------
@@ -69,19 +71,21 @@ class BayesianLinearModel(BayesianModel):
 
     def fit(self, X: Rows, y: Any) -> Self:
         """Compute the posterior from the prior and these results."""
-        X, y = validate_data(self, X, y, y_numeric=True, dtype=float, ensure_min_samples=1)
-        return self._update(*self._prior(X.shape[1]), 0.0, X, y)
+        X, y = validate_data(self, X, y, y_numeric=True, dtype=float)
+        self.coef_, self._root = self._prior(X.shape[1])
+        self.log_evidence_, self.n_runs_ = 0.0, 0
+        return self._update(X, y)
 
     def partial_fit(self, X: Rows, y: Any) -> Self:
         """Add results to the posterior."""
         if not hasattr(self, "coef_"):
             return self.fit(X, y)
         X, y = validate_data(self, self._ordered(X), y, y_numeric=True, dtype=float, reset=False)
-        return self._update(self.coef_, self._root, self.log_evidence_, X, y)
+        return self._update(X, y)
 
-    def _update(self, mean: Floats, root: Floats, evidence: float, X: Floats, y: Floats) -> Self:
+    def _update(self, X: Floats, y: Floats) -> Self:
         # A QR factorisation keeps the digits that the normal equations lose on sharp data.
-        size = len(mean)
+        mean, root, size = self.coef_, self._root, len(self.coef_)
         data = np.column_stack([X @ root, y - X @ mean]) / self.noise
         triangle = qr(np.vstack([data, np.eye(size, size + 1)]), mode="r")[0][: size + 1]
         self._root = solve_triangular(triangle[:size, :size], root.T, trans="T").T
@@ -89,7 +93,8 @@ class BayesianLinearModel(BayesianModel):
         self.covariance_ = self._root @ self._root.T
         volume = np.log(np.abs(np.diag(triangle)[:size])).sum()
         constant = len(y) * np.log(self.noise * np.sqrt(2 * np.pi))
-        self.log_evidence_ = evidence - float(0.5 * triangle[size, size] ** 2 + volume + constant)
+        self.log_evidence_ -= float(0.5 * triangle[size, size] ** 2 + volume + constant)
+        self.n_runs_ += len(y)
         self.posterior_ = self.sample_parameters(_POSTERIOR_DRAWS, random_state=0)
         return self
 
@@ -132,10 +137,18 @@ class BayesianLinearModel(BayesianModel):
         normals = as_generator(random_state).standard_normal((check_count(n, "n"), len(mean)))
         return pd.DataFrame(mean + normals @ root.T, columns=self._names(len(mean)))
 
-    def simulate(self, X: Rows, parameters: Mapping[Any, float], random_state: Seed = None) -> Any:
-        """Draw one noisy result for each row, with the coefficients in the order of the columns."""
-        mean = self._read(X) @ np.array(list(dict(parameters).values()))
-        return as_generator(random_state).normal(mean, self.noise)
+    def simulate(
+        self,
+        X: Rows,
+        parameters: Mapping[Any, float],
+        random_state: Seed = None,
+        noise: bool = True,
+    ) -> Any:
+        """Draw a result for each row, or its mean; coefficients go by name, or else in order."""
+        matrix, given = self._read(X), dict(parameters)
+        names = self._names(matrix.shape[1], X)
+        mean = matrix @ [given[name] for name in (names if set(names) == set(given) else given)]
+        return as_generator(random_state).normal(mean, self.noise) if noise else mean
 
     def _summarise(self, tail: float) -> pd.DataFrame:
         mean, root = self._current(None)

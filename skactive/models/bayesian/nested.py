@@ -10,7 +10,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from sklearn.metrics import pairwise_distances_argmin
+from scipy.spatial.distance import cdist
+from scipy.special import expit
 
 from skactive.inputs import Bools, Floats, check_memory
 from skactive.models.bayesian.knowledge import Knowledge, Results
@@ -20,9 +21,19 @@ from skactive.models.bayesian.simulator import PIECE, Runs
 
 #: Independent sets of draws, whose scatter gives the standard error.
 SETS = 8
-#: Starts and inner draws of each attempt, and by how much it thins the outer draws.
-_ATTEMPTS = ((1, 32, 1), (6, 128, 2), (24, 512, 4))
 _RELATIVE_WIDTH, _ABSOLUTE_WIDTH = 0.04, 0.01
+
+
+@dataclass(frozen=True)
+class Effort:
+    """Starts and draws for each inner integral, and by how much the outer draws are thinned."""
+
+    starts: int
+    draws: int
+    thinning: int
+
+
+EFFORTS = (Effort(1, 32, 1), Effort(6, 128, 2), Effort(24, 512, 4))
 
 
 @dataclass(frozen=True)
@@ -64,19 +75,74 @@ class Draws:
         for inner, results in zip(self.inner, np.moveaxis(y, 1, 0), strict=True):
             yield self.knowledge.outcomes(inner, runs).cross_log_prob(results)
 
+    def shared_predictive(self, runs: Runs, y: Floats, own_fit: Floats) -> tuple[Bracket, Floats]:
+        """Bracket log p(y) with the inner draws; also give the posterior mean of log p(y | z)."""
+        log_sums, mean_fits = np.stack([weigh(fit) for fit in self.fits(runs, y)], axis=1)
+        # The draw behind a result is one more draw from its posterior.
+        mean_fits = own_fit + expit(log_sums - own_fit) * (mean_fits - own_fit)
+        return bracket(log_sums, self.inner.shape[1], own_fit), mean_fits
+
+    def laplace_predictive(self, runs: Runs, y: Floats, free: Bools, effort: Effort) -> Bracket:
+        """Bracket the log probability of each result given its own scores that are not free."""
+        size = y.shape[2] // effort.thinning
+        outer = self.outer[:, :size].reshape(SETS * size, -1)
+        starts = self._starts(runs, y[..., :size], effort.starts)
+        measured = y[..., :size].reshape(len(runs), -1, len(outer), 1)
+        step = max(1, 4 * PIECE // (max(effort.draws, effort.starts * len(free)) * len(free)))
+        parts = []
+        for part in (slice(first, first + step) for first in range(0, len(outer), step)):
+            own, results = outer[part], [Results(runs, measured[:, :, part])]
+            after = log_integral(
+                self.knowledge, results, own, free, starts[part], effort.draws, self.rng
+            )
+            parts.append(after - self._log_mass(own, free, effort))
+        low, high = np.concatenate([[part.low, part.high] for part in parts], axis=1)
+        return Bracket(low.reshape(SETS, size), high.reshape(SETS, size))
+
+    def _log_mass(self, own: Floats, free: Bools, effort: Effort) -> Bracket:
+        """The same integral before the imagined results."""
+        knowledge = self.knowledge
+        if free.all():
+            return Bracket.exact(np.full(len(own), knowledge.log_evidence))
+        if not knowledge.results:
+            return Bracket.exact(knowledge.simulator.prior.log_marginal(~free, own[:, ~free]))
+        starts = self.rng.choice(self.inner[0], (len(own), effort.starts))
+        return log_integral(knowledge, [], own, free, starts, effort.draws, self.rng)
+
+    def _starts(self, runs: Runs, y: Floats, count: int) -> Floats:
+        """For each result, the inner draw that fits it best within each of ``count`` regions."""
+        starts, overall = [], self.knowledge.overall
+        for inner, fit in zip(self.inner, self.fits(runs, y), strict=True):
+            whitened = overall.whiten(inner)
+            nearest = cdist(whitened, whitened[:count], "sqeuclidean").argmin(axis=1)
+            regions = [np.append(np.flatnonzero(nearest == j), j) for j in range(count)]
+            starts.append(inner[np.column_stack([r[fit[:, r].argmax(axis=1)] for r in regions])])
+        return np.concatenate(starts)
+
 
 def nested_gain(draws: Draws, runs: Runs, targets: Bools) -> Estimate:
-    """The gain about the ``targets`` from all ``runs`` together."""
+    """The gain about the ``targets`` from all ``runs``: log p(y | targets) - log p(y)."""
     y, own_fit = draws.imagine(runs)
-    floor = np.zeros(SETS)
-    if targets.all():
-        shared, steadier = _shared_gain(draws, runs, y, own_fit)
-        if (estimate := settle(shared)) is not None:
-            return Estimate(estimate.values + steadier, estimate.doubt)
-        floor = shared.low.mean(axis=1)
-    for n_starts, n_inner, thinning in _ATTEMPTS:
-        kept = slice(y.shape[2] // thinning)
-        gain = _laplace_gain(draws, runs, y[..., kept], targets, n_starts, n_inner)
+
+    def attempts() -> Iterator[Bracket]:
+        if targets.all():
+            predictive, mean_fits = draws.shared_predictive(runs, y, own_fit)
+            # Averaging over the posterior leaves the mean as it is, and lowers the variance.
+            yield Bracket.exact(mean_fits) - predictive
+        for effort in EFFORTS:
+            predictive = draws.laplace_predictive(runs, y, np.ones_like(targets), effort)
+            if targets.all():
+                yield Bracket.exact(own_fit[:, : predictive.low.shape[1]]) - predictive
+            else:
+                yield draws.laplace_predictive(runs, y, ~targets, effort) - predictive
+
+    return first_settled(attempts())
+
+
+def first_settled(attempts: Iterator[Bracket]) -> Estimate:
+    """The first narrow bracket's estimate or, failing that, the best lower bound."""
+    floor: Floats = np.zeros(SETS)
+    for gain in attempts:
         if (estimate := settle(gain)) is not None:
             return estimate
         floor = max(floor, gain.low.mean(axis=1), key=np.mean)
@@ -94,68 +160,13 @@ def settle(gain: Bracket) -> Estimate | None:
     return Estimate(values, abs(width) / 4)
 
 
-def _shared_gain(draws: Draws, runs: Runs, y: Floats, own_fit: Floats) -> tuple[Bracket, Floats]:
-    """Bracket the gain with the inner draws, and find a shift per set that lowers its variance."""
-    log_sums, expected_fits = np.empty_like(own_fit), np.empty_like(own_fit)
-    for index, fit in enumerate(draws.fits(runs, y)):
-        top = fit.max(axis=1)
-        fit = np.maximum(np.subtract(fit, top[:, None], out=fit), -100.0, out=fit)
-        weights = np.exp(fit)
-        total = weights.sum(axis=1)
-        log_sums[index] = np.log(total) + top
-        # The draw behind a result is one more draw from its posterior, so their mean can stand in.
-        own_share = np.exp(own_fit[index] - np.logaddexp(log_sums[index], own_fit[index]))
-        others = np.einsum("ij,ij->i", weights, fit) / total + top
-        expected_fits[index] = own_share * own_fit[index] + (1 - own_share) * others
-    gain = Bracket(own_fit, own_fit) - bracket(log_sums, draws.inner.shape[1], own_fit)
-    return gain, (expected_fits - own_fit).mean(axis=1)
-
-
-def _laplace_gain(
-    draws: Draws, runs: Runs, y: Floats, targets: Bools, n_starts: int, n_inner: int
-) -> Bracket:
-    """Bracket log p(y | targets) - log p(y) for each imagined result."""
-    knowledge, rng, size = draws.knowledge, draws.rng, y.shape[2]
-    outer, everything = draws.outer[:, :size].reshape(SETS * size, -1), np.ones_like(targets)
-    starts = _starts(draws, runs, y, n_starts)
-    measured = y.reshape(len(runs), -1, SETS * size, 1)
-    step = max(1, 4 * PIECE // (max(n_inner, n_starts * len(targets)) * len(targets)))
-    parts = []
-    for part in (slice(first, first + step) for first in range(0, len(outer), step)):
-        own, results = outer[part], [Results(runs, measured[:, :, part])]
-        before = np.full(len(own), knowledge.log_evidence)
-        after = log_integral(knowledge, results, own, everything, starts[part], n_inner, rng)
-        if targets.all():
-            fit = knowledge.log_likelihood(own[:, None], results)[:, 0]
-            given = Bracket(fit, fit)
-        else:
-            given = log_integral(knowledge, results, own, ~targets, starts[part], n_inner, rng)
-            given -= _log_marginal(draws, own, targets, n_starts, n_inner)
-        parts.append(given - (after - Bracket(before, before)))
-    low, high = np.concatenate([[part.low, part.high] for part in parts], axis=1)
-    return Bracket(low.reshape(SETS, size), high.reshape(SETS, size))
-
-
-def _log_marginal(
-    draws: Draws, own: Floats, targets: Bools, n_starts: int, n_inner: int
-) -> Bracket:
-    """The log of the prior times the likelihood so far, with the nuisance integrated out."""
-    if not draws.knowledge.results:
-        exact = draws.knowledge.simulator.prior.log_marginal(targets, own[:, targets])
-        return Bracket(exact, exact)
-    starts = draws.rng.choice(draws.inner[0], (len(own), n_starts))
-    return log_integral(draws.knowledge, [], own, ~targets, starts, n_inner, draws.rng)
-
-
-def _starts(draws: Draws, runs: Runs, y: Floats, count: int) -> Floats:
-    """For each result, the inner draw that fits it best within each of ``count`` regions."""
-    starts = []
-    for inner, fit in zip(draws.inner, draws.fits(runs, y), strict=True):
-        whitened = draws.knowledge.overall.whiten(inner)
-        regions = pairwise_distances_argmin(whitened, whitened[:count])
-        members = [np.append(np.flatnonzero(regions == region), region) for region in range(count)]
-        starts.append(inner[np.column_stack([m[fit[:, m].argmax(axis=1)] for m in members])])
-    return np.concatenate(starts)
+def weigh(fit: Floats) -> Floats:
+    """For log likelihoods (results, draws): the log of their sum, and their posterior mean."""
+    top = fit.max(axis=1)
+    fit = np.maximum(fit - top[:, None], -100.0)
+    weights = np.exp(fit)
+    total = weights.sum(axis=1)
+    return np.stack([np.log(total) + top, np.einsum("ij,ij->i", weights, fit) / total + top])
 
 
 def plain_nested_gain(
@@ -170,7 +181,7 @@ def plain_nested_gain(
         outcomes = knowledge.outcomes(own, runs)
         y = outcomes.simulate(rng.standard_normal(outcomes.mean.shape), rng)
         fit = outcomes.log_prob(y).sum(axis=0)
-        given = Bracket(fit, fit)
+        given = Bracket.exact(fit)
         if not targets.all():
             normals = rng.standard_normal((size, n_draws, dimensions - targets.sum()))
             groups = knowledge.draw_given(targets, own, normals, rng)

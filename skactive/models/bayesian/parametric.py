@@ -63,6 +63,8 @@ class ParametricModel(BayesianModel):
         Equally weighted draws, one column per parameter.
     log_evidence_ : float
         The log probability of the results under the prior.
+    n_runs_ : int
+        The number of runs behind the posterior.
 
     Examples
     --------
@@ -124,6 +126,7 @@ class ParametricModel(BayesianModel):
             validate_data(self, X, skip_check_array=True)
         assert self._knowledge.particles is not None
         self.posterior_ = pd.DataFrame(simulator.prior.parameters(self._knowledge.particles))
+        self.n_runs_ = sum(len(part.runs) for part in self._knowledge.results)
         self.log_evidence_ = self._knowledge.log_evidence
         return self
 
@@ -175,8 +178,14 @@ class ParametricModel(BayesianModel):
         z = knowledge.draw(rng.standard_normal((1, size, knowledge.n_parameters)), rng)[0]
         return pd.DataFrame(knowledge.simulator.prior.parameters(rng.permutation(z)[:n]))
 
-    def simulate(self, X: Rows, parameters: Mapping[str, float], random_state: Seed = None) -> Any:
-        """Draw one noisy result for each run, at the given value of every parameter."""
+    def simulate(
+        self,
+        X: Rows,
+        parameters: Mapping[str, float],
+        random_state: Seed = None,
+        noise: bool = True,
+    ) -> Any:
+        """Draw a result for each run at these parameters; without ``noise``, give its mean."""
         knowledge, rng = self.knowledge(), as_generator(random_state)
         simulator, runs = knowledge.simulator, self.read_runs(X, knowledge)
         if absent := [name for name in simulator.prior.names if name not in parameters]:
@@ -185,7 +194,10 @@ class ParametricModel(BayesianModel):
         outcomes = simulator.outcomes_at(values, runs)
         if not outcomes.defined.all():
             raise ValueError(f"At {parameters}, the model must give {outcomes.requirement}.")
-        y = outcomes.simulate(rng.standard_normal(outcomes.mean.shape), rng).reshape(len(runs), -1)
+        y = outcomes.mean.copy()
+        y = (outcomes.simulate(rng.standard_normal(y.shape), rng) if noise else y).reshape(
+            len(runs), -1
+        )
         return y[:, 0] if y.shape[1] == 1 else y
 
     def knowledge(self) -> Knowledge:

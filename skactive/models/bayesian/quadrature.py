@@ -24,15 +24,24 @@ _HEADROOM = 1.0
 
 
 def grid_gain(outcomes: Outcomes) -> Floats:
-    """One estimate of the gain per set, (rows, sets), whose mean has the bias taken out.
+    """One estimate of the gain per set, of shape (rows, sets)."""
+    return jackknife(pooled_gains(outcomes, sets_and_pool(outcomes.mean.shape[1])))
+
+
+def sets_and_pool(sets: int) -> Floats:
+    """Weightings of the sets: each alone, then all together."""
+    return np.vstack([np.eye(sets), np.full(sets, 1 / sets)])
+
+
+def jackknife(gains: Floats) -> Floats:
+    """Turn the gains under ``sets_and_pool`` into one per set, whose mean is nearly unbiased.
 
     Too few draws understate an entropy in proportion to their variance, so the step from single
-    sets to their pool shows how much is still missing: the jackknife.
+    sets to their pool shows how much is still missing.
     """
-    sets = outcomes.mean.shape[1]
-    gains = pooled_gains(outcomes, np.vstack([np.eye(sets), np.full(sets, 1 / sets)]))
-    each, pooled = gains[:, :-1], gains[:, -1:]
-    return np.asarray(each + (pooled - each.mean(axis=1, keepdims=True)) * sets / (sets - 1))
+    each, pooled = gains[..., :-1], gains[..., -1:]
+    sets = each.shape[-1]
+    return np.asarray(each + (pooled - each.mean(axis=-1, keepdims=True)) * sets / (sets - 1))
 
 
 def pooled_gains(outcomes: Outcomes, pools: Floats) -> Floats:
@@ -49,22 +58,21 @@ def pooled_gains(outcomes: Outcomes, pools: Floats) -> Floats:
 def spacing_gain(outcomes: Outcomes, rng: np.random.Generator) -> Floats:
     """The gain from gaps between sorted, simulated measurements (Vasicek, 1976), however sharp.
 
-    The draws, (rows, draws), must be independent. Returns terms of the same shape, whose mean
-    along a row is the estimate.
+    The draws must be independent. Returns one estimate per set, (rows, sets).
     """
-    size = outcomes.mean.shape[1]
-    y = outcomes.simulate(rng.standard_normal(size), rng)
-    fit = outcomes.log_prob(y)
+    shape = outcomes.mean.shape[1:]
+    y = outcomes.simulate(rng.standard_normal(shape), rng)
+    fit = outcomes.log_prob(y).mean(axis=-1)
     if isinstance(outcomes, Counts):
         # Spreading each count over its unit interval leaves the entropy as it is.
-        y = y + rng.uniform(size=size)
-    order = np.argsort(y, axis=1)
-    ordered = np.take_along_axis(y, order, axis=1)
+        y = y + rng.uniform(size=shape)
+    y.sort(axis=-1)
+    size = shape[-1]
     ranks = np.arange(size)
     below, above = np.maximum(ranks - _NEIGHBOURS, 0), np.minimum(ranks + _NEIGHBOURS, size - 1)
-    gaps = np.maximum(ordered[:, above] - ordered[:, below], np.spacing(np.abs(ordered)))
-    surprise = np.log(gaps) + digamma(size + 1) - digamma(above - below)
-    return np.asarray(surprise + np.take_along_axis(fit, order, axis=1))
+    gaps = np.maximum(y[..., above] - y[..., below], 1e-16 * np.abs(y) + 1e-300)
+    entropy = np.log(gaps).mean(axis=-1) + digamma(size + 1) - digamma(above - below).mean()
+    return np.asarray(entropy + fit)
 
 
 def _by_convolution(mean: Floats, sd: Floats, pools: Floats) -> Floats:

@@ -14,7 +14,6 @@ from skactive.models.bayesian.simulator import Runs
 #: Gaps between measurements say less than a grid does, so they need this many times the draws.
 _SPACING_FACTOR = 8
 _TARGET_VALUES = 16
-_HALVES = 2
 
 
 def scalar_gains(
@@ -30,61 +29,48 @@ def scalar_gains(
     if dimensions > 1:
         normals = match_moments(normals)
     z = knowledge.draw(normals, rng)
-    gains = _in_pieces(runs, z, lambda part: grid_gain(knowledge.outcomes(z, part)))
+    gains = in_pieces(runs, z, lambda part: grid_gain(knowledge.outcomes(z, part)))
     if not targets.all():
         # Every group reuses its set's normals, so that errors cancel in the difference.
         shared = np.concatenate([normals, np.roll(normals, 1, axis=0)], axis=1)[..., ~targets]
         values = z[:, :_TARGET_VALUES].reshape(-1, dimensions)
         groups = knowledge.draw_given(targets, values, shared.repeat(_TARGET_VALUES, axis=0), rng)
-        gains -= group_gains(knowledge, groups, runs, rng).reshape(len(runs), SETS, -1).mean(axis=2)
+        gains -= group_gains(knowledge, groups, runs).reshape(len(runs), SETS, -1).mean(axis=2)
     sharp = np.flatnonzero(np.isnan(gains).any(axis=1))
     if sharp.size:
         z = knowledge.draw(rng.standard_normal((SETS, _SPACING_FACTOR * size, dimensions)), rng)
-        gains[sharp] = _sharp_gains(knowledge, z, runs.take(sharp), rng)
+        gains[sharp] = sharp_gains(knowledge, z, runs.take(sharp), rng)
         if not targets.all():
             values = z[:, :_TARGET_VALUES].reshape(-1, dimensions)
             normals = rng.standard_normal((len(values), 2 * size, dimensions - targets.sum()))
             groups = knowledge.draw_given(targets, values, normals, rng)
-            left = group_gains(knowledge, groups, runs.take(sharp), rng, is_random=True)
+            left = sharp_gains(knowledge, groups, runs.take(sharp), rng)
             gains[sharp] -= left.reshape(len(sharp), SETS, -1).mean(axis=2)
     return gains
 
 
-def group_gains(
-    knowledge: Knowledge,
-    groups: Floats,
-    runs: Runs,
-    rng: np.random.Generator,
-    is_random: bool = False,
+def group_gains(knowledge: Knowledge, groups: Floats, runs: Runs) -> Floats:
+    """The gain from each run within each group of draws, (runs, groups); NaN if it is sharp."""
+
+    def gains_of(part: Runs) -> Floats:
+        halves = knowledge.outcomes(groups, part).regrouped(len(part) * len(groups), 2, -1)
+        return np.asarray(grid_gain(halves).mean(axis=1).reshape(len(part), len(groups)))
+
+    return in_pieces(runs, groups, gains_of)
+
+
+def sharp_gains(
+    knowledge: Knowledge, groups: Floats, runs: Runs, rng: np.random.Generator
 ) -> Floats:
-    """The gain from each run within each group of draws, (runs, groups).
-
-    Sharp runs get NaN, unless the draws are random rather than evenly spread.
-    """
-    count, size, _ = groups.shape
+    """The same for runs of any sharpness, less precisely. All runs get the same noise."""
     seed = int(rng.integers(2**63))
-
-    def gains_of(part: Runs) -> Floats:
-        outcomes = knowledge.outcomes(groups, part).regrouped(len(part) * count, size)
-        gains = grid_gain(outcomes.regrouped(len(part) * count, _HALVES, -1)).mean(axis=1)
-        if is_random and (sharp := np.isnan(gains)).any():
-            terms = spacing_gain(outcomes.take(sharp), np.random.default_rng(seed))
-            gains[sharp] = terms.mean(axis=1)
-        return np.asarray(gains.reshape(len(part), count))
-
-    return _in_pieces(runs, groups, gains_of)
+    return in_pieces(
+        runs,
+        groups,
+        lambda part: spacing_gain(knowledge.outcomes(groups, part), np.random.default_rng(seed)),
+    )
 
 
-def _sharp_gains(knowledge: Knowledge, z: Floats, runs: Runs, rng: np.random.Generator) -> Floats:
-    seed = int(rng.integers(2**63))
-
-    def gains_of(part: Runs) -> Floats:
-        outcomes = knowledge.outcomes(z, part).regrouped(len(part) * SETS, -1)
-        terms = spacing_gain(outcomes, np.random.default_rng(seed))
-        return np.asarray(terms.mean(axis=1).reshape(len(part), SETS))
-
-    return _in_pieces(runs, z, gains_of)
-
-
-def _in_pieces(runs: Runs, z: Floats, function: Callable[[Runs], Floats]) -> Floats:
+def in_pieces(runs: Runs, z: Floats, function: Callable[[Runs], Floats]) -> Floats:
+    """Apply a function that predicts for ``z`` to a few runs at a time."""
     return np.concatenate([function(runs.take(rows)) for rows in runs.pieces(2 * z[..., 0].size)])

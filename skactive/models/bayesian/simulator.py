@@ -41,6 +41,11 @@ class Runs:
         size = len(range(self.size)[rows] if isinstance(rows, slice) else rows)
         return Runs({name: column[rows] for name, column in self.factors.items()}, size)
 
+    def joined(self, other: "Runs") -> "Runs":
+        """These runs, then the others."""
+        both = {k: np.concatenate([v, other.factors[k]]) for k, v in self.factors.items()}
+        return Runs(both, self.size + other.size)
+
     def pieces(self, numbers_per_run: int) -> Iterator[slice]:
         """Cut the runs into stretches whose predictions stay small."""
         step = max(1, PIECE // numbers_per_run)

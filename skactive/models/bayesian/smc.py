@@ -44,10 +44,10 @@ class Population:
             weights = np.exp(step * (self.new - top))
             self.log_evidence += np.log(weights.mean(axis=1)) + (step * top)[:, 0]
             self.power = np.where(step < 1 - self.power, self.power + step, 1.0)
-            chosen = np.arange(len(self.z))[:, None], resample(weights, self.rng)
-            self.z, self.base, self.new = self.z[chosen], self.base[chosen], self.new[chosen]
+            self._keep(resample(weights, self.rng))
             self.move()
             if np.all(self.power == 1):
+                self._keep(self.rng.permutation(self.z.shape[1]))
                 return
         raise ValueError(
             "The results lie too far in the tail of the prior to reach their posterior. Check "
@@ -56,19 +56,27 @@ class Population:
 
     def move(self) -> None:
         """Take steps until the particles have forgotten where they were."""
-        start = self.z
+        start, fitted = self.z, Normal.fit(self.z)
         for _ in range(_MOST_SWEEPS):
-            fitted = Normal.fit(self.z)
             self._differential_step()
-            self.independent_step(fitted, self.rng.standard_normal(self.z.shape))
+            self.independent_step(self.rng.standard_normal(self.z.shape))
             travel = np.mean((fitted.whiten(self.z) - fitted.whiten(start)) ** 2, axis=(0, 1)) / 2
             if travel.min() > _ENOUGH_TRAVEL:
                 return
 
-    def independent_step(self, proposal: Normal, normals: Floats) -> None:
+    def independent_step(self, normals: Floats) -> None:
         """Propose fresh draws, which settles a posterior that is nearly Gaussian at once."""
-        correction = standard_log_density(proposal.whiten(self.z)) - standard_log_density(normals)
-        self._accept(proposal.colour(normals), correction)
+        # A normal that was fitted to a particle flatters it and would shrink the population,
+        # so each half draws from the fit to the other. Copies lie side by side, in one half.
+        halves = np.array_split(self.z, 2, axis=1)
+        fits = [Normal.fit(half) for half in reversed(halves)]
+        whitened = np.hstack(list(map(Normal.whiten, fits, halves)))
+        proposed = np.hstack(list(map(Normal.colour, fits, np.array_split(normals, 2, axis=1))))
+        self._accept(proposed, standard_log_density(whitened) - standard_log_density(normals))
+
+    def _keep(self, particles: Ints) -> None:
+        chosen = np.arange(len(self.z))[:, None], particles
+        self.z, self.base, self.new = self.z[chosen], self.base[chosen], self.new[chosen]
 
     def _differential_step(self) -> None:
         """Step along the difference of two other particles (ter Braak, 2006).
@@ -99,13 +107,12 @@ class Population:
 
 
 def resample(weights: Floats, rng: np.random.Generator) -> Ints:
-    """Systematic resampling of each row, in random order."""
+    """Systematic resampling of each row."""
     rows, size = weights.shape
     limits = np.cumsum(weights, axis=1)
     reached = np.floor(limits / limits[:, -1:] * size + rng.uniform(size=(rows, 1)))
     copies = np.diff(reached.astype(int), axis=1, prepend=0)
-    chosen = np.repeat(np.tile(np.arange(size), rows), copies.ravel()).reshape(rows, size)
-    return chosen[:, rng.permutation(size)]
+    return np.repeat(np.tile(np.arange(size), rows), copies.ravel()).reshape(rows, size)
 
 
 def bridge_evidence(z: Floats, log_density: LogDensity, guess: float, normals: Floats) -> float:
