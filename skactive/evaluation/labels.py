@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.dummy import DummyRegressor
@@ -21,7 +22,7 @@ from skactive.evaluation.methods import (
     seeded_model,
 )
 from skactive.evaluation.result import Comparison, Measure
-from skactive.evaluation.runner import Folder, Trace, budget_measures, run_all
+from skactive.evaluation.runner import Folder, RunName, Trace, budget_measures, run_all
 from skactive.evaluation.scoring import (
     AllClasses,
     Scorer,
@@ -29,6 +30,7 @@ from skactive.evaluation.scoring import (
     held_out_measures,
     make_scorers,
 )
+from skactive.evaluation.statistics import Pairing, labelled_overlap
 from skactive.inputs import (
     Floats,
     Ints,
@@ -137,8 +139,8 @@ def compare_strategies(
         methods[BASELINE] = RandomLabels()
 
     seed = root_seed(random_state, cached=cache is not None)
-    folds, pairing = make_folds(X, y, cv, check_groups(groups, X), classifier, n_seeds, seed)
-    folds = [_subsample(fold, max_pool, max_test) for fold in folds]
+    splits, pairing = make_folds(X, y, cv, check_groups(groups, X), classifier, n_seeds, seed)
+    folds = [_subsample(fold, max_pool, max_test) for fold in splits]
     plan = Budget.checked(budget, batch_size, in_cost=cost is not None)
     if cost is None:
         plan = _fit_to_pool(plan, min(len(fold.train) for fold in folds))
@@ -155,6 +157,8 @@ def compare_strategies(
         scorers=make_scorers(scoring, classifier),
     )
     runs = run_all(_play, task, methods, folds, n_jobs=n_jobs, cache=cache, progress=progress)
+    if n_seeds == 1:  # with more, the interval measures what is seed noise instead
+        pairing = _by_labels_in_common(pairing, splits, runs.picks)
     return Comparison(
         **vars(runs),
         spent="n" if cost is None else "cost",
@@ -220,6 +224,20 @@ def _fit_to_pool(budget: Budget, pool_size: int) -> Budget:
         stacklevel=3,
     )
     return replace(budget, total=pool_size)
+
+
+def _by_labels_in_common(
+    pairing: Pairing, splits: list[Fold], picks: dict[RunName, pd.DataFrame]
+) -> Pairing:
+    labelled: dict[str, list[Ints]] = {}
+    for (method, _), chosen in picks.items():
+        labelled.setdefault(method, []).append(chosen["row"].to_numpy())
+    train, test = [split.train for split in splits], [split.test for split in splits]
+    overlaps = {
+        method: labelled_overlap(pairing.overlap, train, test, rows)
+        for method, rows in labelled.items()
+    }
+    return replace(pairing, by_method=overlaps)
 
 
 def _play(task: _Task, method: Any, fold: Fold, trace: Trace) -> None:

@@ -201,12 +201,13 @@ class Comparison:
         rows = {}
         for method, table in tables.items():
             q25, median, q75 = np.percentile(table.iloc[:, -1], [25, 50, 75])
+            pairing = self.pairing.between(method, baseline)
             rows[method] = {
                 "median": median,
                 "q25": q25,
                 "q75": q75,
                 "area": statistics.mean_height(table).mean(),
-                **self._contrast(table, tables.get(baseline, table.iloc[:0]), on, level),
+                **self._contrast(table, tables.get(baseline, table.iloc[:0]), pairing, on, level),
                 "repeats": len(table),
             }
         if baseline in rows:
@@ -246,7 +247,12 @@ class Comparison:
         return caption + "".join(f" Failed runs of {name!r}: {n}." for name, n in failed.items())
 
     def _contrast(
-        self, table: pd.DataFrame, baseline: pd.DataFrame, on: str, level: float
+        self,
+        table: pd.DataFrame,
+        baseline: pd.DataFrame,
+        pairing: statistics.Pairing,
+        on: str,
+        level: float,
     ) -> dict[str, Any]:
         table, baseline = table.align(baseline, join="inner", axis="index")
         ours, theirs = (
@@ -254,7 +260,7 @@ class Comparison:
             for curves in (table, baseline)
         )
         differences = statistics.subtract(ours, theirs)
-        mean, low, high = statistics.paired_interval(differences, self.pairing, level)
+        mean, low, high = statistics.paired_interval(differences, pairing, level)
         return {
             "saving": statistics.saving(self._sign * table, self._sign * baseline),
             "difference": mean,

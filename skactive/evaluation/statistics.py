@@ -1,12 +1,13 @@
 """Statistics of learning curves. A table of curves has a row per repeat, a column per budget."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
-from skactive.inputs import Floats
+from skactive.inputs import Floats, Ints
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,34 @@ class Pairing:
     seeds_per_split: int = 1
     #: Test rows per training row, if the splits come from the same data; else zero.
     overlap: float = 0.0
+    #: A smaller overlap for each method whose runs used mostly different rows.
+    by_method: Mapping[str, float] = field(default_factory=dict)
+
+    def between(self, *methods: str) -> "Pairing":
+        """Return the pairing that holds for the differences between these methods."""
+        overlap = max(self.by_method.get(method, self.overlap) for method in methods)
+        return Pairing(self.seeds_per_split, overlap)
+
+
+def shared_fraction(row_sets: Sequence[Ints]) -> float:
+    """Return the chance that a row of one set is also in another one."""
+    counts = np.bincount(np.concatenate(row_sets))
+    return float(counts @ (counts - 1) / (counts.sum() * max(len(row_sets) - 1, 1)))
+
+
+def labelled_overlap(
+    overlap: float, train: Sequence[Ints], test: Sequence[Ints], labelled: Sequence[Ints]
+) -> float:
+    """Shrink the overlap of splits for runs that learned from only some of the training rows.
+
+    Runs depend on each other through the labels and the test rows that they have in common. The
+    square root is empirical: in simulations the plain ratio covered as little as 93% for 95%.
+    """
+    in_train, in_test = shared_fraction(train), shared_fraction(test)
+    if in_train == 0 or in_test == 1:
+        return overlap
+    through_labels = overlap * np.sqrt(shared_fraction(labelled) / in_train)
+    return float(min(overlap, max(through_labels, in_test / (1 - in_test))))
 
 
 def paired_interval(
