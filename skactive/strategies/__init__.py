@@ -7,6 +7,7 @@ from skactive.strategies.acquisition import (
 )
 from skactive.strategies.base import Request, ScoreStrategy, Strategy
 from skactive.strategies.baselines import Random
+from skactive.strategies.information import InformationGain
 from skactive.strategies.names import STRATEGIES, make_strategy
 from skactive.strategies.space_filling import LatinHypercube, Sobol
 from skactive.strategies.thompson import ThompsonSampling
@@ -17,6 +18,7 @@ __all__ = [
     "STRATEGIES",
     "Entropy",
     "ExpectedImprovement",
+    "InformationGain",
     "LatinHypercube",
     "LeastConfident",
     "Margin",

@@ -18,8 +18,10 @@ from skactive.strategies.acquisition import (
 from skactive.strategies.base import Strategy
 from skactive.strategies.baselines import Random
 from skactive.strategies.custom import FunctionStrategy
+from skactive.strategies.information import InformationGain
 from skactive.strategies.space_filling import LatinHypercube, Sobol
 from skactive.strategies.thompson import ThompsonSampling
+from skactive.strategies.information import InformationGain
 from skactive.strategies.space_filling import LatinHypercube, Sobol
 from skactive.strategies.thompson import ThompsonSampling
 from skactive.strategies.uncertainty import Entropy, LeastConfident, Margin, MaxStd
@@ -36,6 +38,7 @@ STRATEGIES: dict[str, type[Strategy]] = {
     "probability_of_improvement": ProbabilityOfImprovement,
     "ucb": UpperConfidenceBound,
     "thompson": ThompsonSampling,
+    "information_gain": InformationGain,
     "latin_hypercube": LatinHypercube,
     "sobol": Sobol,
 }
