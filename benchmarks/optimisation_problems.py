@@ -90,6 +90,15 @@ def rippled_cone(x):
     return np.log1p(np.linalg.norm(x)) + 0.15 * np.mean(1 - np.cos(5 * x))
 
 
+def alpine(x):
+    return np.sum(np.abs(x * np.sin(x) + 0.1 * x))
+
+
+def eggholder(x):
+    a, b = x[0], x[1] + 47
+    return -b * np.sin(np.sqrt(abs(a / 2 + b))) - a * np.sin(np.sqrt(abs(a - b)))
+
+
 def powell(x):
     a, b, c, d = x.reshape(-1, 4).T
     return np.sum((a + 10 * b) ** 2 + 5 * (c - d) ** 2 + (b - 2 * c) ** 4 + 10 * (a - d) ** 4)
@@ -179,6 +188,9 @@ TUNING = {
     "dixon-price-6": Problem("badly scaled", dixon_price, [(-4, 12)] * 6, 0, 45),
     "rippled-cone-7": Problem("rugged", rippled_cone, boxes(0, 20, 7), 0, 45),
     "powell-12": Problem("badly scaled", powell, boxes(0, 9, 12), 0, 50),
+    "alpine-8": Problem("rugged", alpine, boxes(0, 14, 8), 0, 45),
+    "eggholder-2": Problem("rugged", eggholder, [(-512, 512)] * 2, -959.6406627, 30),
+    "noisy-cone-3": Problem("noisy", rippled_cone, boxes(0, 8, 3), 0, 35, noise=0.15),
     "noisy-wells-4": Problem("noisy", wells, [(0, 1)] * 4, -1, 40, noise=0.05),
     "mixed-bowls-4": Problem("mixed", mixed_bowls, [(0, 1), (0, 1), range(10), LEVELS], 0, 35),
 }

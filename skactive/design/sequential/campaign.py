@@ -11,11 +11,14 @@ from skactive.design.sequential.failures import FailureModel
 from skactive.design.sequential.history import History
 from skactive.design.sequential.plan import Plan
 from skactive.design.sequential.surrogate import Surrogate
+from skactive.design.sequential.warm_surrogate import WarmSurrogate
 from skactive.inputs import Rows, check_choice, check_count, concat_rows, n_rows
 from skactive.models.gp.latent import LatentProcess
 from skactive.spaces.space import Space
 from skactive.strategies import LatinHypercube, Request, Strategy, ThompsonSampling, make_strategy
 from skactive.strategies.acquisition import Acquisition
+from skactive.strategies.uncertainty import MaxStd
+from skactive.strategies.variance import VarianceReduction
 
 _DIRECTIONS = {"maximize": 1, "minimize": -1, "explore": 0, "estimate": 0}
 _DEFAULT_STRATEGIES = {
@@ -25,6 +28,8 @@ _DEFAULT_STRATEGIES = {
     "estimate": "information_gain",
 }
 _MOST_INITIAL_RUNS = 5
+# These read nothing but a posterior, which a warm start has before any result.
+_POSTERIOR_STRATEGIES = (Acquisition, ThompsonSampling, VarianceReduction, MaxStd)
 
 
 @dataclass(frozen=True)
@@ -54,8 +59,19 @@ class Campaign:
     @cached_property
     def surrogate(self) -> Surrogate:
         """The model of the results."""
-        estimator = self.settings["estimator"]
-        return Surrogate(estimator, self.history, self.direction, self.seed, self.last)
+        settings = self.settings
+        cold = Surrogate(settings["estimator"], self.history, self.direction, self.seed, self.last)
+        if not self.is_warm:
+            return cold
+        if settings["goal"] == "estimate":
+            raise ValueError("meta_model helps to optimise or explore; to estimate, use a prior.")
+        past = settings["meta_model"], settings["meta_features"]
+        return WarmSurrogate(cold, *past, self._n_initial)
+
+    @property
+    def is_warm(self) -> bool:
+        """Whether there are past campaigns to start from."""
+        return self.settings["meta_model"] is not None
 
     @cached_property
     def failures(self) -> FailureModel | None:
@@ -73,13 +89,17 @@ class Campaign:
         return make_strategy(strategy, task, self.direction)
 
     @property
-    def uses_model(self) -> bool:
-        """Whether the model chooses the next runs, rather than a design that ignores results."""
+    def _n_initial(self) -> int:
         n_initial = self.settings["n_initial"]
         if n_initial == "auto":
             n_factors = np.shape(self.history.rows)[1] if hasattr(self.history.rows, "ndim") else 1
             n_initial = min(n_factors + 1, _MOST_INITIAL_RUNS)
-        n_initial = check_count(n_initial, "n_initial", minimum=0)
+        return check_count(n_initial, "n_initial", minimum=0)
+
+    @property
+    def uses_model(self) -> bool:
+        """Whether the model chooses the next runs, rather than a design that ignores results."""
+        n_initial = self._n_initial
         if not self.strategy.needs_model:
             return False
         if self.settings["goal"] == "estimate" and self.surrogate.has_prior:
@@ -117,8 +137,12 @@ class Campaign:
         """Read candidates. With no space, the library's model takes its ranges from them too."""
         history = self.history
         rows = history.read_rows(candidates)
-        if history.space is not None or not (self.surrogate.is_own and len(history.done)):
+        needs_ranges = self.is_warm or (self.surrogate.is_own and len(history.done))
+        if history.space is not None or not needs_ranges:
             return self, rows
+        if not len(history):
+            space = Space.from_table(rows)
+            return self.after(history.within(space)), space.read(rows)
         if not is_into_dataframe(rows) and not is_into_dataframe(history.rows):
             rows = np.asarray(rows)
         elif not is_into_dataframe(rows) or not is_into_dataframe(history.rows):
@@ -133,7 +157,14 @@ class Campaign:
         """How to choose: by the strategy, or by spreading runs out while there is no model."""
         strategy, surrogate = self.strategy, self.surrogate
         failures = self.failures if strategy.needs_model else None
-        if not use_model:
+        reads_posterior = isinstance(strategy, _POSTERIOR_STRATEGIES)
+        takes_past = strategy.needs_model and (reads_posterior or not use_model)
+        if isinstance(surrogate, WarmSurrogate) and takes_past:
+            view = surrogate.warm_view()
+            if not reads_posterior:
+                default = _DEFAULT_STRATEGIES[self.settings["goal"]]
+                strategy = make_strategy(default, surrogate.task, self.direction)
+        elif not use_model:
             view = surrogate.blind_view()
             strategy = LatinHypercube() if strategy.needs_model else strategy
         elif isinstance(strategy, Acquisition | ThompsonSampling):

@@ -66,6 +66,10 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
         The row of ``history_`` with the best result.
     estimator_ : estimator
         The fitted model.
+    task_weights_ : Series
+        With a ``meta_model``, how much each past task counts, given the results so far.
+    trust_in_past_ : float
+        With a ``meta_model``, the probability that this campaign follows those tasks.
 
     Examples
     --------

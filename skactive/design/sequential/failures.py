@@ -3,15 +3,16 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import log_ndtr
 
 from skactive.design.sequential.history import History
 from skactive.inputs import Floats, Rows, map_chunks, take_rows
 from skactive.models.beliefs.embedding import fit_embedder
 from skactive.models.gp import GaussianProcess
 
-_LEAST_DOUBT = 0.3  # on the scale where a success is 1 and a failure -1
-_ACCEPTED_SHARE = 0.8  # of the chance that a typical successful run has
+_LUCK = 0.2  # the noise of an outcome, where a success is 1 and a failure 0
+_LEAST_CHANCE = 0.01
+# The share of the safer runs' chance that a run must have, by the share of runs that have failed
+_FAILURE_RATES, _ACCEPTED_SHARES = (0.1, 0.3), (0.85, 0.97)
 _STEEPNESS = 1e4
 
 
@@ -22,30 +23,26 @@ class FailureModel:
         failed = np.flatnonzero(history.failed)
         finished = np.concatenate([history.done, failed])
         rows = take_rows(history.rows, finished)
-        signs = np.where(history.failed[finished], -1.0, 1.0)
-        model = GaussianProcess(warp=False, trend=False, noise=_LEAST_DOUBT)
+        succeeded = 1.0 - history.failed[finished]
+        model = GaussianProcess(warp=False, trend=False, noise=_LUCK)
         self.encode: Callable[[Rows], Floats]
         if (space := history.space) is not None:
             self.encode = space.to_unit
-            model.fit_encoded(space, space.to_unit(rows), signs)
+            model.fit_encoded(space, space.to_unit(rows), succeeded)
         else:
             embed = fit_embedder(rows)
-            model.fit(embed(rows), signs)
+            model.fit(embed(rows), succeeded)
             self.encode = lambda rows: model.space_.to_unit(embed(rows))
         self.latent = model.latent_
         successes = self.latent.unit[: len(history.done)]
-        typical = np.median(self.log_chance(successes)) if len(successes) else -np.inf
-        self.log_accepted = typical + np.log(_ACCEPTED_SHARE)
+        safe = np.quantile(self.log_chance(successes), 0.75) if len(successes) else -np.inf
+        share = np.interp(len(failed) / len(finished), _FAILURE_RATES, _ACCEPTED_SHARES)
+        self.log_accepted = safe + np.log(share)
 
     def log_chance(self, unit: Floats) -> Floats:
         """The logarithm of the chance of success."""
-
-        def chunk(rows: Floats) -> Floats:
-            posterior = self.latent.posterior(rows)
-            mean, slope = self.latent.warp.inverse(posterior.mean)
-            return np.asarray(log_ndtr(mean / np.hypot(slope * posterior.std, _LEAST_DOUBT)))
-
-        return map_chunks(chunk, unit, 4096)
+        latent = map_chunks(lambda rows: self.latent.posterior(rows).mean, unit, 4096)
+        return np.log(np.clip(self.latent.warp.inverse(latent)[0], _LEAST_CHANCE, 1.0))
 
     def log_tries(self, unit: Floats) -> Floats:
         """The logarithm of the tries that one result takes, with a steep charge for real risk.

@@ -7,6 +7,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from skactive.design.sequential import forecasts, plots
 from skactive.design.sequential.campaign import Campaign
+from skactive.design.sequential.warm_surrogate import WarmSurrogate
+from skactive.design.warm.blend import Blend
 from skactive.inputs import Rows
 from skactive.spaces.tables import as_frame
 
@@ -35,6 +37,15 @@ class ReportMixin:
     @property
     def estimator_(self) -> Any:
         return self._fitted().surrogate.estimator
+
+    @property
+    def task_weights_(self) -> pd.Series:
+        warm = self._blend().warm
+        return pd.Series(warm.weights, index=warm.past.weights.index, name="weight")
+
+    @property
+    def trust_in_past_(self) -> float:
+        return self._blend().trust
 
     @property
     def classes_(self) -> Any:
@@ -99,6 +110,12 @@ class ReportMixin:
     def plot_importance(self, ax: "Axes | None" = None) -> "Axes":
         """Plot :meth:`importance` as bars."""
         return plots.importance(self.importance(), ax)
+
+    def _blend(self) -> Blend:
+        surrogate = self._current().surrogate
+        if not isinstance(surrogate, WarmSurrogate):
+            raise AttributeError("Only a designer with a meta_model weighs past tasks.")
+        return surrogate.blend
 
     def _current(self) -> Campaign:
         raise NotImplementedError

@@ -23,7 +23,7 @@ from skactive.models.gp import GaussianProcess
 from skactive.models.gp.latent import LatentProcess
 from skactive.spaces.space import Space
 
-_EMPHASIS = {1: "high", -1: "low", 0: None}
+EMPHASIS = {1: "high", -1: "low", 0: None}
 
 
 @dataclass(frozen=True)
@@ -143,7 +143,7 @@ class Surrogate:
 
     def _fit_own(self) -> GaussianProcess:
         history, settings = self.history, vars(self.template)
-        emphasis = settings["emphasis"] or _EMPHASIS[self.direction]
+        emphasis = settings["emphasis"] or EMPHASIS[self.direction]
         model = GaussianProcess(**self.template.get_params(deep=False) | {"emphasis": emphasis})
         if history.y.ndim > 1:
             raise ValueError(

@@ -14,7 +14,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import lapack
 
-from skactive.inputs import Floats
+from skactive.inputs import Bools, Floats
 from skactive.models.gp.kernel import bell, matern, squared_distances
 from skactive.models.gp.prior import BEND, NOISE, ROUGH, SMOOTH, WILD_NOISE, Prior
 from skactive.models.gp.warping import Outcomes
@@ -31,14 +31,14 @@ Derivatives = Callable[[], tuple[Floats, Floats]]
 class Evidence:
     """The loss of a vector of hyperparameters on given data."""
 
-    def __init__(self, prior: Prior, unit: Floats, outcomes: Outcomes) -> None:
+    def __init__(self, prior: Prior, unit: Floats, outcomes: Outcomes, wild: Bools) -> None:
         self.prior, self.outcomes = prior, outcomes
         self.rows = np.ones(len(unit), dtype=bool)
         if len(unit) > _MOST_ROWS:  # a few numbers are well pinned down by a sample
             ranks = np.linspace(0, len(unit) - 1, _MOST_ROWS).astype(int)
             self.rows[np.delete(np.lexsort([*unit.T, outcomes.unit]), ranks)] = False
         self.coordinates, self.terms = prior.basis.expand(unit[self.rows])
-        self.wild = outcomes.wild[self.rows]
+        self.wild = wild[self.rows]
 
     def __call__(self, vector: Floats) -> tuple[float, Derivatives]:
         """The loss, and a function that gives its gradient and curvature."""

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 from scipy.linalg import blas
 
-from skactive.inputs import Floats, check_memory
+from skactive.inputs import Bools, Floats, check_memory
 from skactive.models.gp.evidence import Evidence, inverse_root
 from skactive.models.gp.kernel import Kernel
 from skactive.models.gp.prior import BEND, NOISE, WILD_NOISE, Prior
@@ -14,7 +14,12 @@ from skactive.models.gp.warping import Outcomes, Warp
 from skactive.models.posterior import Posterior
 
 # A resumed fit can stay in a poor optimum, so it is challenged each time the data grow this much.
-_GROWTH_BETWEEN_RESTARTS = 1.15
+_GROWTH_BETWEEN_RESTARTS = 1.08
+_MOST_SLIPS = 3
+_SUSPECT_RESIDUAL = 3.0
+# Nats of evidence that it takes to discount a result, and to discount the best one
+_PROOF_OF_SLIP = 8.0
+_PROOF_AT_EMPHASIS = 20.0
 
 
 @dataclass(frozen=True)
@@ -48,24 +53,44 @@ class LatentProcess:
     def fit(cls, prior: Prior, unit: Floats, outcomes: Outcomes, last: Self | None = None) -> Self:
         """Condition at the most probable hyperparameters, starting from those of ``last``."""
         check_memory(6 * 8 * len(unit) ** 2, f"A Gaussian process on {len(unit):,} rows")
+        wild = outcomes.wild
         if outcomes.constant:  # nothing to learn from, and the likelihood has no maximum
-            return cls.at(prior.mean, prior, unit, outcomes)
+            return cls.at(prior.mean, prior, unit, outcomes, wild)
         starts = [prior.mean]
         if last is not None and len(last.vector) == len(prior.mean):
             before, now = np.log([len(last.unit), len(unit)]) // np.log(_GROWTH_BETWEEN_RESTARTS)
             starts = [last.vector] if before == now else [last.vector, prior.mean]
-        evidence = Evidence(prior, unit, outcomes)
-        _, vector = min(map(evidence.minimise, starts), key=lambda reached: reached[0])
-        return cls.at(vector, prior, unit, outcomes)
+        evidence = Evidence(prior, unit, outcomes, wild)
+        loss, vector = min(map(evidence.minimise, starts), key=lambda reached: reached[0])
+        fitted = cls.at(prior.cautious(vector, len(unit)), prior, unit, outcomes, wild)
+        # A slip within the range of the other results shows only against its neighbours.
+        for _ in range(_MOST_SLIPS if outcomes.robust else 0):
+            surprise = np.abs(fitted.left_out_residuals()) * ~wild
+            if surprise.max() < _SUSPECT_RESIDUAL:
+                break
+            wild = wild | (surprise == surprise.max())
+            rival_loss, vector = Evidence(prior, unit, outcomes, wild).minimise(prior.mean)
+            is_extreme = outcomes.is_emphasised(int(surprise.argmax()))
+            if loss - rival_loss < (_PROOF_AT_EMPHASIS if is_extreme else _PROOF_OF_SLIP):
+                break
+            loss, fitted = rival_loss, cls.at(vector, prior, unit, outcomes, wild)
+        return fitted
 
     @classmethod
-    def at(cls, vector: Floats, prior: Prior, unit: Floats, outcomes: Outcomes) -> Self:
-        """Condition at the given hyperparameters."""
+    def at(
+        cls, vector: Floats, prior: Prior, unit: Floats, outcomes: Outcomes, wild: Bools
+    ) -> Self:
+        """Condition at the given hyperparameters; the ``wild`` results get extra noise."""
         kernel, warp = prior.kernel(vector), outcomes.warp(vector[BEND])
         inputs = kernel.embed(unit)
-        noise = np.exp(vector[NOISE]) + np.exp(vector[WILD_NOISE]) * outcomes.wild
+        noise = np.exp(vector[NOISE]) + np.exp(vector[WILD_NOISE]) * wild
         whitener = inverse_root(kernel(inputs, inputs), noise)
         return cls(vector, kernel, warp, unit, warp.forward(outcomes.tamed), inputs, whitener)
+
+    def left_out_residuals(self) -> Floats:
+        """How many standard deviations each result is from what the others predict for it."""
+        precision = np.einsum("ij,ij->j", self.whitener, self.whitener)
+        return np.asarray(self.whitener @ self.targets @ self.whitener / np.sqrt(precision))
 
     @property
     def noise(self) -> float:

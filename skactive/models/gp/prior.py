@@ -14,24 +14,25 @@ TREND = slice(-len(TREND_GROUPS), None)
 
 # name: mean, standard deviation, lowest, highest
 _ENTRIES = {
-    "rough": (-1.5, 3.0, -20.0, 8.0),
-    "smooth": (-1.0, 2.0, -20.0, 10.0),
-    "noise": (-7.0, 4.0, -22.0, 1.0),
-    "wild noise": (-2.0, 3.0, -20.0, 5.0),
+    "rough": (-0.5, 1.5, -20.0, 8.0),
+    "smooth": (-2.0, 3.0, -20.0, 10.0),
+    "noise": (-8.0, 4.0, -22.0, 1.0),
+    "wild noise": (0.0, 3.0, -20.0, 5.0),
     "bend": (0.0, 2.0, -14.0, 14.0),
     "wave decay": (2.0, 1.5, 0.0, 10.0),
     "constant": (0.0, 1.0, -5.0, 10.0),
-    "line": (0.0, 2.0, -20.0, 10.0),
-    "parabola": (2.0, 2.0, -20.0, 12.0),
+    "line": (-0.5, 2.0, -20.0, 10.0),
+    "parabola": (1.0, 2.5, -20.0, 12.0),
     "product": (0.0, 3.0, -20.0, 12.0),
     "wave": (-3.0, 3.0, -25.0, 5.0),
     "level": (-2.0, 2.0, -20.0, 5.0),
 }
-_TYPICAL_LENGTH = 0.25  # times the root of the dimension, as distances grow
+_TYPICAL_LENGTH = 0.22  # times the root of the dimension, as distances grow
 _SHARED_LENGTH_SD = 0.7
 _OWN_LENGTH_SD = 0.6
 _LENGTH_BOUNDS = (0.005, 100.0)
-_BEND_AGAINST_EMPHASIS = 0.0
+_BEND_AGAINST_EMPHASIS = 3.0
+_HANDFUL = 6
 
 
 class Prior:
@@ -60,6 +61,17 @@ class Prior:
     def fix(self, entry: int, value: float) -> None:
         """Take one entry as known."""
         self.mean[entry] = self.low[entry] = self.high[entry] = value
+
+    def cautious(self, vector: Floats, n: int) -> Floats:
+        """Hedge a fit to ``n`` results, since a handful always look simpler than their source.
+
+        Length scales shorten, the variance grows and the bend eases, by amounts that fade fast.
+        """
+        doubt, hedged = 1 / (1 + (n / _HANDFUL) ** 3), vector.copy()
+        hedged[: self.basis.n_factors] -= 0.6 * doubt
+        hedged[ROUGH] += 1.5 * doubt
+        hedged[BEND] *= 1 - doubt
+        return hedged
 
     def kernel(self, vector: Floats) -> Kernel:
         """The covariance that a vector stands for."""

@@ -23,7 +23,9 @@ class Outcomes:
     def __init__(self, y: Floats, emphasis: str | None, *, robust: bool) -> None:
         ordered = np.sort(y)
         low, high = ordered[0], ordered[-1]
-        if robust and len(y) >= _LEAST_RESULTS_FOR_OUTLIERS:
+        self.emphasis = emphasis
+        self.robust = robust and len(y) >= _LEAST_RESULTS_FOR_OUTLIERS
+        if self.robust:
             low, high = _tame_range(ordered, emphasis)
         self.wild: Bools = (y < low) | (y > high)
         self.constant = bool(high - low <= 4 * np.spacing(abs(high)))
@@ -35,6 +37,10 @@ class Outcomes:
         inner = self.unit[(self.unit > 0) & (self.unit < 1)]
         ends = (inner.min() / 2, (1 + inner.max()) / 2) if len(inner) else (0.5, 0.5)
         self.slope_points = np.clip(self.unit, *ends)
+
+    def is_emphasised(self, position: int) -> bool:
+        """Whether a result is the most extreme one at the end that matters."""
+        return bool(self.unit[position] == {"low": 0, "high": 1, None: np.nan}[self.emphasis])
 
     def warp(self, bend: float) -> "Warp":
         """The map that bends these results and standardises them."""
