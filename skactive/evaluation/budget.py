@@ -11,7 +11,7 @@ from skactive.inputs import Bools, Floats, Ints, check_count, check_positions
 
 @dataclass(frozen=True)
 class Budget:
-    """What a run may spend: a number of picks, each costing one, or a total cost."""
+    """What a run may spend: a number of picks, or a total cost."""
 
     total: float
     batch_size: int
@@ -34,12 +34,10 @@ class Budget:
 
     def affordable(self, costs: Floats, spent: float) -> int:
         """Count the picks, from the first on, that the rest of the budget pays for."""
+        if not self.in_cost:
+            return min(len(costs), round(self.total - spent))
         # The slack lets three picks of 0.1 fit a budget of 0.3.
         return int(np.searchsorted(spent + np.cumsum(costs), self.total * (1 + 1e-12), "right"))
-
-    def report(self, spent: float) -> dict[str, float]:
-        """Return the column that a step adds for its cost, if costs were given."""
-        return {"cost": min(float(spent), self.total)} if self.in_cost else {}
 
     def check_used(self, n_picks: int) -> None:
         """Refuse a run that ended before its first pick."""

@@ -1,7 +1,9 @@
 """Play one designer, or one fixed plan, through one simulated campaign."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,6 +24,7 @@ class Campaign:
     setup: SpaceSetup | TableSetup
     goal: str
     budget: Budget
+    has_cost: bool
     n_initial: int
     noise: float
     #: A result good enough to end a run early.
@@ -65,40 +68,52 @@ def play_campaign(campaign: Campaign, entrant: Entrant, seed: int, trace: Trace)
     model = chooser if entrant.model is None else _Student(entrant.model, derive_seed(seed, 2))
     students = [student for student in dict.fromkeys([chooser, model]) if student is not None]
     batches: list[tuple[pd.DataFrame, Floats]] = []
-    plan, n_done, spent = None, 0, 0.0
+    n_done, cost, spent = 0, 0.0, 0.0
     trace.restart_clock()
 
+    starts = lab.starts(campaign.n_initial) if campaign.n_initial else None
+    ask = (
+        _follow(_plan(entrant.chooser, lab, budget, starts))
+        if chooser is None
+        else partial(lab.ask, chooser.designer)
+    )
     while n := budget.next_batch(spent):
-        if campaign.n_initial and not batches:
-            runs = lab.starts(campaign.n_initial)
-        elif chooser is not None:
-            runs = lab.ask(chooser.designer, n)
-        else:
-            if plan is None:
-                plan = _plan(entrant.chooser, lab, budget, batches[0][0] if batches else None)
-                n_unplanned = n_done
-            runs = plan.iloc[n_done - n_unplanned :][:n]
+        runs = ask(n) if batches or starts is None else starts
         costs = lab.costs(runs)
         if (n_paid := budget.affordable(costs, spent)) == 0:
             break
-        runs = runs.iloc[:n_paid]
+        runs = runs if n_paid == len(runs) else runs.iloc[:n_paid]
         exact, measured = lab.run(runs, first=n_done)
         measured = measured + campaign.noise * noise.standard_normal(measured.shape)
         batches.append((runs, measured))
-        n_done, spent = n_done + n_paid, spent + costs[:n_paid].sum()
+        n_done, cost = n_done + n_paid, cost + costs[:n_paid].sum()
+        spent = cost if budget.in_cost else n_done
 
         if not direction or budget.next_batch(spent):  # regret needs no last fit
             for student in students:
                 student.learn(runs, measured)
-        with trace.step(n=n_done, **budget.report(spent)) as step:
+        with trace.step(n_done, cost if campaign.has_cost else None) as step:
             step |= judge.scores(exact, None if model is None else model.designer)
-        if campaign.enough is not None and direction * (step["best"] - campaign.enough) >= 0:
+        good = campaign.enough is not None and direction * (step["best"] - campaign.enough) >= 0
+        if good or n_paid < len(costs):
             break
 
     budget.check_used(n_done)
     runs, results = _history(batches)
     trace.picks = {str(name): column.tolist() for name, column in runs.items()}
     trace.picks["result"] = results.tolist()
+
+
+def _follow(plan: pd.DataFrame) -> Callable[[int], pd.DataFrame]:
+    """Return a function that hands out a plan's next runs."""
+    stop = 0
+
+    def ask(n: int) -> pd.DataFrame:
+        nonlocal stop
+        stop += n
+        return plan.iloc[stop - n : stop]
+
+    return ask
 
 
 def _plan(chooser: Any, lab: Lab, budget: Budget, done: pd.DataFrame | None) -> pd.DataFrame:

@@ -1,6 +1,6 @@
 """Compare experimental designs on a function, a simulated model or a table."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -84,8 +84,9 @@ def compare_designers(
         The true parameters, for the metric ``parameter_error``. A simulated model without them
         draws its own for each seed.
     cost : callable or str, optional
-        A function of some of the factors, or a column of the table, which ``query`` then sees.
-        It becomes the x axis.
+        A function of some of the factors, or the name of a column. It becomes the x axis and the
+        unit of ``budget``. By default a designer's own cost, if one has any, is the x axis, and
+        ``budget`` still counts runs. Designers weigh costs only through their own ``cost``.
     space_filling : bool, default=True
         Add a Sobol sequence as a control; in a table, the row farthest from all runs so far.
     goal, space : optional
@@ -123,24 +124,26 @@ def compare_designers(
     if optimum is not None and not (direction and np.isfinite(optimum)):
         raise ValueError("optimum must be finite, and suits the goals 'maximize' and 'minimize'.")
 
+    plan = Budget.checked(budget, batch_size, in_cost=cost is not None)
+    if cost is None:
+        cost = next(iter(_settings(methods, "cost").values()), None)
+
     setup: SpaceSetup | TableSetup
     if is_into_dataframe(objective):
         runs, results, costs = read_table(objective, target, cost, space)
-        pass_costs = cost is not None and not callable(cost)
-        setup = TableSetup(runs, results, costs, pass_costs, goal == "estimate", n_test, truth)
+        setup = TableSetup(runs, results, costs, goal == "estimate", n_test, truth)
         if optimum is None:
             optimum = direction * float(np.nanmax(direction * results))
     elif space is None:
         raise ValueError("Unless the objective is a table, the designers need a space.")
-    elif cost is not None and not callable(cost):
-        raise TypeError(f"Unless the objective is a table, cost is a function; got {cost!r}.")
     else:
         setup = SpaceSetup(space, as_response(objective, truth), cost, n_test)
 
     campaign = Campaign(
         setup,
         goal,
-        Budget.checked(budget, batch_size, in_cost=cost is not None),
+        plan,
+        cost is not None,
         check_count(n_initial, "n_initial", minimum=0),
         float(noise),
         _enough(stop_at, optimum, direction),
@@ -161,18 +164,24 @@ def compare_designers(
         **vars(done),
         spent="n" if cost is None else "cost",
         score=next(iter(metrics)),
+        budgeted="cost" if plan.in_cost else "n",
         budgets=budget_measures(Measure("Runs"), has_cost=cost is not None),
         metrics=metrics,
     )
 
 
-def _shared(methods: dict[str, Any], setting: str, read: Any) -> Any:
-    """Return the setting on which the designers agree, or None if none has it."""
-    values = {
-        name: read(value)
+def _settings(methods: dict[str, Any], setting: str) -> dict[str, Any]:
+    """Read a setting from each designer that has it."""
+    return {
+        name: value
         for name, method in methods.items()
         if not is_into_dataframe(method) and (value := getattr(method, setting, None)) is not None
     }
+
+
+def _shared(methods: dict[str, Any], setting: str, read: Callable[[Any], Any]) -> Any:
+    """Return the setting on which the designers agree, or None if none has it."""
+    values = {name: read(value) for name, value in _settings(methods, setting).items()}
     first = next(iter(values.values()), None)
     if any(value != first for value in values.values()):
         raise ValueError(f"The designers differ in their {setting}: {values}. Pass {setting}=.")

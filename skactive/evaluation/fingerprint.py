@@ -141,6 +141,8 @@ def _function_parts(function: FunctionType) -> Iterator[Any]:
     module = function.__globals__.get("__name__", "")
     if _is_installed(module):
         yield _release(module), function.__code__.co_qualname, function.__qualname__
+        if function.__name__ == "<lambda>":
+            yield function.__code__
         if "<locals>" not in function.__code__.co_qualname:
             return
         names = []
@@ -190,8 +192,10 @@ def _release(module: str) -> str:
 @cache
 def _is_installed(name: str) -> bool:
     """Tell whether a module belongs to Python, to an installed package or to this runner."""
-    if name.partition(".")[0] in sys.stdlib_module_names or name.startswith(str(__package__)):
-        return True
     file = getattr(sys.modules.get(name), "__file__", None)
+    if file is None:
+        package = name.partition(".")[0]
+        return package in sys.stdlib_module_names or (package != name and _is_installed(package))
     folders = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
-    return name != "__main__" and file is not None and any(map(Path(file).is_relative_to, folders))
+    folders.append(str(Path(__file__).parent))
+    return name != "__main__" and any(map(Path(file).is_relative_to, folders))

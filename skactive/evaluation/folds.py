@@ -19,6 +19,7 @@ from skactive.inputs import (
     as_targets,
     check_choice,
     check_count,
+    check_memory,
     infer_labels,
     missing_mask,
     n_rows,
@@ -103,6 +104,8 @@ def _split(
     splitter = copy.copy(check_cv(cv))
     if getattr(splitter, "random_state", seed) is None:
         splitter.random_state = seed
+    n_splits = splitter.get_n_splits(X, y, groups)
+    check_memory(16 * n_splits * len(y), f"{n_splits:,} splits of {len(y):,} rows")
     return splitter.split(X, y, groups)
 
 

@@ -131,12 +131,10 @@ def compare_strategies(
     """
     X, y = check_labelled(X, y)
     classifier = is_classifier(estimator)
-    methods = {
-        name: _as_learner(estimator, strategy, X)
-        for name, strategy in name_methods(strategies, "strategies").items()
-    }
-    if BASELINE not in methods or getattr(methods[BASELINE], "strategy", None) == BASELINE:
+    methods = name_methods(strategies, "strategies")
+    if methods.get(BASELINE, BASELINE) == BASELINE:
         methods[BASELINE] = RandomLabels()
+    methods = {name: _as_learner(estimator, method, X) for name, method in methods.items()}
 
     seed = root_seed(random_state, cached=cache is not None)
     splits, pairing = make_folds(X, y, cv, check_groups(groups, X), classifier, n_seeds, seed)
@@ -163,6 +161,7 @@ def compare_strategies(
         **vars(runs),
         spent="n" if cost is None else "cost",
         score=next(iter(task.scorers)),
+        budgeted="n" if cost is None else "cost",
         budgets=budget_measures(Measure("Labels"), has_cost=cost is not None),
         metrics=held_out_measures(task.scorers),
         pairing=pairing,
@@ -261,15 +260,18 @@ def _play(task: _Task, method: Any, fold: Fold, trace: Trace) -> None:
     else:
         learner.fit(pool, known.copy())
         rows = ask()
-    while (rows := rows[: task.budget.affordable(costs[rows], spent)]).size:
+    while n_paid := task.budget.affordable(costs[rows], spent):
+        rows, unpaid = rows[:n_paid], rows[n_paid:]
         known[rows], labelled[rows] = answers[rows], True
         bought += rows.tolist()
         spent += costs[rows].sum()
         learner.fit(pool, known.copy())
         model = _predictor(task, learner, estimator, pool, answers, np.flatnonzero(labelled))
-        with trace.step(n=len(bought), **task.budget.report(spent)) as step:
+        with trace.step(len(bought), None if task.cost is None else spent) as step:
             for name, scorer in task.scorers.items():
                 step[name] = float(scorer(model, X_test, y_test))
+        if unpaid.size:
+            break
         rows = ask()
     task.budget.check_used(len(bought))
     trace.picks = {"row": fold.train[bought].tolist()}

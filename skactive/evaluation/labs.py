@@ -88,7 +88,9 @@ class TableLab:
     def starts(self, n: int) -> pd.DataFrame:
         """Draw the random runs from which every method starts."""
         rng = np.random.default_rng(derive_seed(self._seed, 1))
-        return self._rows(rng.permutation(self._pool)[:n])
+        rows = rng.permutation(self._pool)[:n]
+        self._tried[rows] = True
+        return self._rows(rows)
 
     def control(self, kind: str, n: int, done: pd.DataFrame | None) -> pd.DataFrame:
         """Plan ``n`` random runs, or else each as far as can be from all before it."""
@@ -117,7 +119,9 @@ class TableLab:
         if rows.size == 0:
             return self._rows(rows)
         n = n if setup.replicates else min(n, len(rows))
-        options = {"cost": setup.costs[rows]} if setup.pass_costs else {}
+        # The candidates hold factors alone, so a designer could not find its column of costs.
+        reads_column = isinstance(getattr(designer, "cost", None), str)
+        options = {"cost": setup.costs[rows]} if reads_column else {}
         picks = designer.query(self._rows(rows).reset_index(drop=True), n=n, **options)
         taken = np.zeros(len(rows), dtype=bool)
         return self._rows(rows[check_picks(picks, n, taken, replicates=setup.replicates)])
@@ -153,7 +157,7 @@ class SpaceSetup:
 
     space: Space
     response: Response
-    cost: Callable[..., float] | None
+    cost: Callable[..., float] | str | None
     n_test: int
 
     def open(self, seed: int) -> SpaceLab:
@@ -168,7 +172,6 @@ class TableSetup:
     candidates: pd.DataFrame
     results: Floats
     costs: Floats
-    pass_costs: bool
     replicates: bool
     n_test: int
     truth: Parameters | None

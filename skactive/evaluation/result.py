@@ -69,6 +69,8 @@ class Comparison:
     failures: pd.DataFrame
     spent: str
     score: str
+    #: The axis along which all runs had the same budget.
+    budgeted: str = "n"
     budgets: dict[str, Measure]
     metrics: dict[str, Measure]
     pairing: statistics.Pairing = field(default_factory=statistics.Pairing)
@@ -176,7 +178,8 @@ class Comparison:
         on : {"area", "final"}, default="area"
             Compare whole curves, or their last scores.
         at : float, optional
-            Judge the curves as if the budget had ended here.
+            Judge the curves as if the budget had ended here. On an axis that the budget did not
+            limit, such as seconds, the default is where the first method typically ended.
 
         Returns
         -------
@@ -197,6 +200,7 @@ class Comparison:
         check_choice(on, "on", ["area", "final"])
         if baseline not in set(self.failures["method"]):
             check_choice(baseline, "baseline", self.methods)
+        at = self._common_end() if at is None else at
         tables = {method: self.scores(method, at) for method in self.methods}
         rows = {}
         for method, table in tables.items():
@@ -236,11 +240,18 @@ class Comparison:
         table = self.summary().to_html(float_format="{:.3g}".format, escape=True)
         return f"<p>{escape(self._caption())}</p>{table}"
 
+    def _common_end(self) -> float:
+        """Return the budget up to which no method has had more than another."""
+        if self.spent == self.budgeted:
+            return float(self._grid[-1])
+        ends = ([spent[-1] for spent, _ in runs.values()] for runs in self._runs.values())
+        return float(max(min(map(np.median, ends)), self._grid[0]))
+
     def _caption(self) -> str:
         caption = (
             f"{self.metrics[self.score].label} "
             f"({'higher' if self.greater_is_better else 'lower'} is better) by "
-            f"{self.budgets[self.spent].label.lower()}; "
+            f"{self.budgets[self.spent].label.lower()} up to {self._common_end():g}; "
             f"difference in area from {BASELINE}, with its 95% interval."
         )
         failed = self.failures.groupby("method", sort=False).size()

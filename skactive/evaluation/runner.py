@@ -36,9 +36,10 @@ class Trace:
         self._origin = time.perf_counter(), time.process_time()
 
     @contextmanager
-    def step(self, **spent: float) -> Iterator[dict[str, float]]:
+    def step(self, n: int, cost: float | None = None) -> Iterator[dict[str, float]]:
         """Add a step, and hand it over to be filled with scores, off the clock."""
         wall, cpu = time.perf_counter() - self._origin[0], time.process_time() - self._origin[1]
+        spent = {"n": n} if cost is None else {"n": n, "cost": float(cost)}
         self.steps.append({**spent, "seconds": wall, "cpu_seconds": cpu})
         yield self.steps[-1]
         self._origin = time.perf_counter() - wall, time.process_time() - cpu
@@ -123,7 +124,12 @@ def run_all(
 def budget_measures(counted: Measure, has_cost: bool = False) -> dict[str, Measure]:
     """Describe the x axes that a trace records."""
     cost = {"cost": Measure("Cumulative cost")} if has_cost else {}
-    return {"n": counted, **cost, "seconds": Measure("Seconds"), "cpu_seconds": Measure("CPU time")}
+    return {
+        "n": counted,
+        **cost,
+        "seconds": Measure("Seconds"),
+        "cpu_seconds": Measure("Processor seconds"),
+    }
 
 
 @cache

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.model_selection import GroupShuffleSplit, KFold, ShuffleSplit
+from sklearn.model_selection import GroupShuffleSplit, KFold, LeaveOneOut, ShuffleSplit
 
 from skactive.evaluation.folds import check_groups, make_folds
 from skactive.evaluation.statistics import Pairing
@@ -50,6 +50,12 @@ def test_an_unseeded_splitter_follows_the_seed_and_is_left_unchanged(blobs):
 def test_a_generator_of_splits_is_used_as_given(blobs):
     folds, _ = split(*blobs, KFold(3).split(blobs[0]))
     assert folds[1].test.tolist() == list(range(40, 80))
+
+
+def test_splits_that_cannot_fit_in_memory_are_refused_at_once():
+    y = np.arange(100_000.0)
+    with pytest.raises(ValueError, match="100,000 splits of 100,000 rows would need"):
+        split(y[:, None], y, LeaveOneOut(), stratify=False)
 
 
 def test_seeds_on_one_fixed_split_are_independent(blobs):

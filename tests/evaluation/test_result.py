@@ -58,6 +58,13 @@ def test_runs_keep_their_last_score_and_never_borrow_a_later_one(make_result):
     assert result.spent_to_reach(4).loc[0].tolist() == [np.inf, 5]
 
 
+def test_a_method_that_took_longer_does_not_win_by_that(make_result):
+    stopped = np.where([True, True, False], RANDOM, np.nan)
+    result = make_result({"slow": RANDOM, "random": stopped}, SPENT, budgeted="trials")
+    assert result.summary().loc["slow", "difference"] == 0
+    assert result.summary(at=40).loc["slow", "difference"] > 0
+
+
 def test_repeats_are_paired_by_number_when_one_is_missing(make_result):
     gap = GOOD.copy()
     gap[0] = np.nan

@@ -159,4 +159,4 @@ def test_seconds_as_the_axis_and_the_progress_bar(blobs, capsys):
     assert "6/6" in capsys.readouterr().err
     timed = result.using(spent="seconds")
     assert timed.curves["spent"].tolist() == result.steps["seconds"].tolist()
-    assert timed.summary()["median"].tolist() == result.summary()["median"].tolist()
+    assert timed.scores("margin").iloc[:, -1].tolist() == result.scores("margin")[20].tolist()
