@@ -1,1 +1,5 @@
-__all__: list[str] = []
+"""Start a campaign from past ones."""
+
+from skactive.design.warm.sources import add_past_task
+
+__all__ = ["add_past_task"]

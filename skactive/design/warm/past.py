@@ -1,0 +1,100 @@
+"""What a meta model's tasks say about today's space, worked out once and remembered."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import pandas as pd
+from sklearn.utils.validation import check_is_fitted
+
+from skactive.design.warm.overlap import Overlap, stack_runs
+from skactive.design.warm.surfaces import Surfaces
+from skactive.inputs import Floats
+from skactive.meta import MetaWarmStart
+from skactive.spaces import Space
+
+_MOST_REMEMBERED = 4
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Past:
+    """The past tasks' responses over today's space, and their weights before any new result."""
+
+    overlap: Overlap
+    surfaces: Surfaces
+    weights: pd.Series
+
+    def at(self, unit: Floats) -> tuple[Floats, Floats]:
+        """The runs as the kernel takes them, and each task's standardised response there."""
+        inputs = self.surfaces.kernel.embed(self.overlap.to_box(unit))
+        return inputs, self.surfaces(inputs)
+
+
+def check_meta_model(meta_model: Any, direction: int) -> None:
+    """Refuse anything but a fitted meta model whose idea of better is the designer's."""
+    if not isinstance(meta_model, MetaWarmStart):
+        raise TypeError(f"meta_model must be a fitted MetaWarmStart or None; got {meta_model!r}.")
+    check_is_fitted(meta_model, msg="meta_model has no past tasks yet; call its fit first.")
+    if direction and (direction > 0) != bool(meta_model.greater_is_better):
+        raise ValueError(
+            f"The goal is to {'maximize' if direction > 0 else 'minimize'}, but meta_model has "
+            f"greater_is_better={meta_model.greater_is_better}. Fit it with "
+            f"greater_is_better={direction > 0}, on results where that holds."
+        )
+
+
+def recall(
+    meta_model: MetaWarmStart, meta_features: Any, space: Space, emphasis: str | None
+) -> Past:
+    """Return the past as it bears on ``space``."""
+    memory = _MEMORIES.get(meta_model)
+    if memory is None or memory.tasks is not meta_model.tasks_:
+        memory = _MEMORIES[meta_model] = _Memory(meta_model)
+    overlap = memory.overlaps.get(space, lambda: Overlap(memory.runs, space))
+    surfaces = memory.surfaces.get((overlap.box, emphasis), lambda: memory.fit(overlap, emphasis))
+    described = repr(np.asarray(meta_features).tolist()), _names(meta_features)
+    weights = memory.weights.get(described, lambda: meta_model.task_weights(meta_features))
+    return Past(overlap, surfaces, weights)
+
+
+def _names(meta_features: Any) -> list[Any]:
+    if isinstance(meta_features, pd.Series):
+        return list(meta_features.index)
+    return list(getattr(meta_features, "columns", ()))
+
+
+class _Recent:
+    """The last few values by their keys, which need not be hashable."""
+
+    def __init__(self) -> None:
+        self.entries: list[tuple[Any, Any]] = []
+
+    def get(self, key: Any, make: Callable[[], Value]) -> Value:
+        found = [entry for entry in self.entries if entry[0] == key] or [(key, make())]
+        others = [entry for entry in self.entries if entry is not found[0]]
+        self.entries = [found[0], *others][:_MOST_REMEMBERED]
+        value: Value = found[0][1]
+        return value
+
+
+class _Memory:
+    """What has been worked out from one state of a meta model."""
+
+    def __init__(self, meta_model: MetaWarmStart) -> None:
+        self.tasks, self.runs = meta_model.tasks_, stack_runs(meta_model.tasks_)
+        self.overlaps, self.surfaces, self.weights = _Recent(), _Recent(), _Recent()
+
+    def fit(self, overlap: Overlap, emphasis: str | None) -> Surfaces:
+        results = [task.y for task in self.tasks.values()]
+        runs = np.split(overlap.unit, np.cumsum([len(y) for y in results])[:-1])
+        usable = [~np.isnan(unit).any(axis=1) for unit in runs]
+        runs = [unit[rows] for unit, rows in zip(runs, usable, strict=True)]
+        results = [y[rows] for y, rows in zip(results, usable, strict=True)]
+        return Surfaces(overlap.box, runs, results, emphasis)
+
+
+# Kept beside the meta models rather than in them, since using one must not change it.
+_MEMORIES: WeakKeyDictionary[MetaWarmStart, _Memory] = WeakKeyDictionary()

@@ -1,0 +1,129 @@
+"""A Gaussian process for a new campaign, whose prior comes from past ones.
+
+With ``m_t`` the response of past task t and ``w_t`` its weight, the n new results are
+
+    z = level + scale * (sign * sum_t w_t m_t(x) + g(x) + noise)
+
+The covariance of g is that of the tasks about their mean, plus a share of their kernel for what
+none of them has shown. The level and the scale are unknown, so units do not matter. The sign is
+1 if the new campaign follows the past, 0 if it does not, and -1 if it does the opposite.
+"""
+
+import numpy as np
+from scipy.special import logsumexp, softmax
+
+from skactive.design.warm.past import Past
+from skactive.inputs import Floats
+from skactive.models.gp.evidence import inverse_root
+from skactive.models.posterior import Posterior
+
+_SIGNS = np.array([1.0, 0.0, -1.0])
+_SIGN_CHANCES = np.array([0.65, 0.2, 0.15])
+_NOVELTY = 0.3  # share of the kernel
+_SCATTER = 1.0
+_LEVEL_VARIANCE = 30.0
+_SCALE_PRIOR_RUNS = 1.0
+# No past task is a copy of the new one, so a result counts half in telling tasks apart.
+_TEMPERING = 0.5
+#: The share of the variance between rival explanations that is kept. All of it would spend runs on
+#: settling an unlikely doubt.
+DISAGREEMENT = 0.4
+
+
+class WarmProcess:
+    """The belief about a new campaign's standardised response.
+
+    Parameters
+    ----------
+    past : Past
+    unit : ndarray of shape (n, d)
+        The runs that have a result; there may be none.
+    targets : ndarray of shape (n,)
+        Their standardised results.
+
+    Attributes
+    ----------
+    weights : ndarray of shape (T,)
+        Of the past tasks, given the results.
+    trust : float
+        The probability that the new campaign follows the past.
+    log_evidence : float
+        The log density of the results.
+    """
+
+    def __init__(self, past: Past, unit: Floats, targets: Floats) -> None:
+        self.past, surfaces = past, past.surfaces
+        self._inputs, responses = past.at(unit)
+        novel = _NOVELTY * surfaces.kernel(self._inputs, self._inputs) + _LEVEL_VARIANCE
+        before = past.weights.to_numpy()
+        fits, _ = _match(_whitener(novel, surfaces.noise), responses, targets)
+        self.weights: Floats = softmax(np.log(before) + _TEMPERING * fits)
+        # A task that has lost its weight still shows how responses can differ.
+        self._spread = np.sqrt(_SCATTER * (self.weights + before) / 2)
+
+        mean, self._loadings = self._prior(responses)
+        self._whitener = _whitener(novel + self._loadings @ self._loadings.T, surfaces.noise)
+        fits, scales = _match(self._whitener, np.outer(mean, _SIGNS), targets)
+        chances = softmax(fits + np.log(_SIGN_CHANCES))
+        self.trust = float(chances[0])
+        self.log_evidence = float(logsumexp(fits, b=_SIGN_CHANCES))
+        slopes = _SIGNS * scales
+        self._slope = chances @ slopes
+        self._slope_sd = np.sqrt(DISAGREEMENT * chances @ (slopes - self._slope) ** 2)
+        self._scale = np.sqrt(chances @ scales**2)
+        self._white_mean, self._white_targets = self._whitener @ mean, self._whitener @ targets
+
+    def posterior(self, unit: Floats) -> Posterior:
+        """The joint belief at runs in unit form, with the three signs merged into one Gaussian."""
+        surfaces, scale = self.past.surfaces, self._scale
+        inputs, responses = self.past.at(unit)
+        mean, loadings = self._prior(responses)
+        cross = _NOVELTY * surfaces.kernel(inputs, self._inputs) + loadings @ self._loadings.T
+        level = _LEVEL_VARIANCE if len(self._inputs) else 0.0
+        explained = (cross + level) @ self._whitener.T
+        unexplained_mean = mean - explained @ self._white_mean
+        doubt = unexplained_mean * self._slope_sd / scale
+        loadings = np.column_stack([loadings, doubt, np.full(len(unit), np.sqrt(level))])
+        variance = _NOVELTY * surfaces.kernel.diagonal(inputs)
+        variance += np.einsum("ij,ij->i", loadings, loadings)
+        variance -= np.einsum("ij,ij->i", explained, explained)
+        return Posterior(
+            mean=explained @ self._white_targets + self._slope * unexplained_mean,
+            variance=np.maximum(variance, 0.0) * scale**2,
+            noise=surfaces.noise * scale**2,
+            loadings=loadings,
+            explained=explained,
+            kernel=self._novel_covariance,
+            inputs=inputs,
+            scale=np.full(len(unit), scale),
+        )
+
+    def _prior(self, responses: Floats) -> tuple[Floats, Floats]:
+        mean = responses @ self.weights
+        return mean, (responses - mean[:, None]) * self._spread
+
+    def _novel_covariance(self, a: Floats, b: Floats) -> Floats:
+        return _NOVELTY * self.past.surfaces.kernel(a, b)
+
+
+def _whitener(covariance: Floats, noise: float) -> Floats:
+    if not len(covariance):
+        return covariance
+    return inverse_root(covariance.copy(), np.full(len(covariance), noise))
+
+
+def _match(whitener: Floats, means: Floats, targets: Floats) -> tuple[Floats, Floats]:
+    """The log density of the targets under each column of prior means, and the likeliest scale.
+
+    With ``u = 1 / scale`` the density is ``u^k exp(-(a u^2 - 2 b u + c) / 2)`` in log u, whose mode
+    solves a quadratic; Laplace's method gives the integral.
+    """
+    n = len(targets)
+    if n < 2:  # one result only fixes the level
+        return np.zeros(means.shape[1]), np.ones(means.shape[1])
+    white_targets, white_means = whitener @ targets, whitener @ means
+    a, k = white_targets @ white_targets + _SCALE_PRIOR_RUNS, n - 1 + _SCALE_PRIOR_RUNS
+    b, c = white_targets @ white_means, np.sum(white_means**2, axis=0)
+    u = (b + np.sqrt(b * b + 4 * a * k)) / (2 * a)
+    misfit = a * u * u - 2 * b * u + c + np.log(a * u * u + k) + n * np.log(2 * np.pi)
+    return k * np.log(u) - misfit / 2 + np.log(whitener.diagonal()).sum(), 1 / u

@@ -1,0 +1,128 @@
+"""Turn finished work into past tasks."""
+
+from collections.abc import Hashable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from skactive.meta import MetaWarmStart
+from skactive.spaces.categorical import is_missing
+from skactive.spaces.space import as_space
+from skactive.spaces.tables import as_frame, listing
+
+_GOALS = {"maximize": True, "minimize": False}
+
+
+def add_past_task(
+    meta_model: MetaWarmStart,
+    source: Any,
+    name: Hashable,
+    meta_features: Any = None,
+    *,
+    metric: str | None = None,
+) -> MetaWarmStart:
+    """Add a finished campaign or parameter search to a meta model, which may be a new one.
+
+    Parameters
+    ----------
+    meta_model : MetaWarmStart
+        It is updated in place.
+    source : BayesianDesigner, search, DataFrame or dict
+        A designer or its ``history_``; or a fitted scikit-learn search or its ``cv_results_``.
+        Runs without a result are left out.
+    name : hashable
+        What to call the task.
+    meta_features : Series or dict, optional
+        What describes the task.
+    metric : str, optional
+        Which score of a search with several; by default the one it was refitted on.
+
+    Returns
+    -------
+    meta_model : MetaWarmStart
+
+    Examples
+    --------
+    >>> from skactive import BayesianDesigner, MetaWarmStart, add_past_task
+    >>> space = {"temperature": (20, 120)}
+    >>> old = BayesianDesigner(goal="maximize", space=space, random_state=0)
+    >>> old = old.run(lambda temperature: 90 - (temperature - 71) ** 2 / 50, n=8)
+    >>> meta = add_past_task(MetaWarmStart(), old, "first substrate")
+    >>> new = BayesianDesigner(goal="maximize", space=space, meta_model=meta, random_state=0)
+    >>> round(new.suggest().loc[0, "temperature"])
+    71
+    """
+    if name in getattr(meta_model, "tasks_", ()):
+        raise ValueError(f"meta_model already has a task named {name!r}; choose another name.")
+    runs, results, greater_is_better = _read(source, metric)
+    if greater_is_better not in (None, meta_model.greater_is_better):
+        raise ValueError(
+            f"{'Higher' if greater_is_better else 'Lower'} results are better in task {name!r}, "
+            f"but meta_model has greater_is_better={meta_model.greater_is_better}."
+        )
+    described = None
+    if meta_features is not None:
+        is_row = isinstance(meta_features, Mapping | pd.Series)
+        described = pd.DataFrame([dict(meta_features)]) if is_row else as_frame(meta_features)
+        described = described.set_axis(pd.Index([name], tupleize_cols=False))
+    return meta_model.partial_fit(_storable(runs), results, [name] * len(runs), described)
+
+
+def _read(source: Any, metric: str | None) -> tuple[pd.DataFrame, Any, bool | None]:
+    """The runs, their results, and whether higher is better, if the source says."""
+    if hasattr(source, "history_"):
+        runs, results = _read_history(source.history_)
+        if source.space is not None:
+            runs = runs[as_space(source.space).names]
+        return runs, results, _GOALS.get(source.goal)
+    if hasattr(source, "cv_results_"):
+        refit = getattr(source, "refit", None)
+        chosen = refit if getattr(source, "multimetric_", False) else None
+        metric = metric or (chosen if isinstance(chosen, str) else None)
+        source = source.cv_results_
+    if isinstance(source, Mapping | pd.DataFrame) and "params" in source:
+        return *_read_search(source, metric or "score"), True
+    if "result" in getattr(source, "columns", ()):
+        return *_read_history(as_frame(source)), None
+    raise TypeError(
+        "Expected a designer that has runs, its history_, a fitted search or its cv_results_; "
+        f"got {type(source).__name__}."
+    )
+
+
+def _read_history(history: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
+    if "result" not in history:
+        raise ValueError("A past task needs one result per run, but this campaign has several.")
+    # A history holds the factors, then the result, then notes.
+    return history.iloc[:, : history.columns.get_loc("result")], history["result"]
+
+
+def _read_search(results: Any, metric: str) -> tuple[pd.DataFrame, Any]:
+    if f"mean_test_{metric}" not in results:
+        metrics = [
+            key.removeprefix("mean_test_") for key in results if key.startswith("mean_test_")
+        ]
+        raise ValueError(f"The search has the scores {listing(metrics)}; name one with metric=.")
+    settings = list(results["params"])
+    if settings and isinstance(settings[0], Mapping):
+        runs = pd.DataFrame(settings, dtype=object)
+    else:  # read back from a file, where the dicts have become text
+        columns = [key for key in results if key.startswith("param_")]
+        runs = pd.DataFrame({key.removeprefix("param_"): list(results[key]) for key in columns})
+    scores = np.asarray(results[f"mean_test_{metric}"], dtype=float)
+    # Later rounds of successive halving have more resources, so their scores do not compare.
+    first_round = np.asarray(results["iter"]) == 0 if "iter" in results else True
+    return runs, np.where(first_round & np.isfinite(scores), scores, np.nan)
+
+
+def _storable(runs: pd.DataFrame) -> pd.DataFrame:
+    """Write objects such as estimators as text, by which a space recognises its levels."""
+
+    def plain(cell: Any) -> Any:
+        if cell is None:  # a setting, as in max_depth=None, rather than a gap
+            return "None"
+        return cell if is_missing(cell) or isinstance(cell, str | Real | np.bool_) else str(cell)
+
+    return runs.astype(object).map(plain)
