@@ -7,15 +7,19 @@ the sum of the series alone: a row never depends on its neighbours.
 """
 
 from collections.abc import Callable, Hashable, Iterator
-from functools import cached_property, wraps
+from functools import wraps
 from types import ModuleType
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, Generic, TypeAlias, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array: TypeAlias = NDArray[Any]
 Step = TypeVar("Step", bound=Callable[..., Any])
+Value = TypeVar("Value")
+
+#: A range within this share of the numbers' size is rounding error, as between 0.3 and 0.1 + 0.2.
+_ROUNDING = 4 * np.finfo(float).eps
 
 
 def compiled() -> ModuleType:
@@ -38,6 +42,17 @@ def shared(step: Step) -> Step:
     return cast(Step, remembered)
 
 
+class lazy(Generic[Value]):
+    """``functools.cached_property`` without the lock that, in Python 3.11, all threads share."""
+
+    def __init__(self, compute: Callable[["Batch"], Value]) -> None:
+        self.compute = compute
+
+    def __get__(self, batch: "Batch", owner: type) -> Value:
+        value = vars(batch)[self.compute.__name__] = self.compute(batch)
+        return value
+
+
 def count(flags: Array) -> Array:
     """Count the true entries of each row. Comparisons with the padding are false."""
     packed = np.bitwise_count(np.packbits(flags, axis=1))
@@ -56,7 +71,7 @@ class Batch:
     def width(self) -> int:
         return int(self.values.shape[1])
 
-    @cached_property
+    @lazy
     def inside(self) -> Array | bool:
         """Mark what is not padding, in the form that NumPy's ``where=`` takes."""
         return bool(self.lengths.min() == self.width) or np.arange(self.width) < self.lengths
@@ -64,12 +79,20 @@ class Batch:
     def like(self, values: Array) -> "Batch":
         """Wrap values that have the same lengths and padding as these."""
         batch = Batch(values, self.lengths)
-        batch.inside = self.inside
+        vars(batch)["inside"] = self.inside
         return batch
 
     def shortened(self, values: Array, by: int) -> "Batch":
         """Wrap values computed from windows of ``by + 1`` points."""
         return Batch(values, np.maximum(self.lengths - by, 0))
+
+    def levelled(self, magnitude: Array) -> "Batch":
+        """Make constant each series that varies only by rounding errors at ``magnitude``."""
+        spread = self.max - self.min
+        is_noise = (spread > 0) & (spread <= _ROUNDING * magnitude)
+        if not is_noise.any():
+            return self
+        return self.like(np.where(is_noise & self.inside, self.min, self.values))
 
     def window(self, offset: int, span: int) -> Array:
         """Give the point at ``offset`` in every window of ``span + 1`` points."""
@@ -108,72 +131,77 @@ class Batch:
         weight = position - below
         low, high = self.sorted.at(below), self.sorted.at(below + (weight > 0))
         step = high - low
-        return np.where(weight < 0.5, low + step * weight, high - step * (1 - weight))
+        return np.asarray(np.where(weight < 0.5, low + step * weight, high - step * (1 - weight)))
 
-    @cached_property
+    @lazy
     def sum(self) -> Array:
         return self.total(self.values)
 
-    @cached_property
+    @lazy
     def min(self) -> Array:
         return np.asarray(np.fmin.reduce(self.values, axis=1, keepdims=True))
 
-    @cached_property
+    @lazy
     def max(self) -> Array:
         return np.asarray(np.fmax.reduce(self.values, axis=1, keepdims=True))
 
-    @cached_property
+    @lazy
+    def magnitude(self) -> Array:
+        return np.asarray(np.maximum(self.max, -self.min))
+
+    @lazy
     def mean(self) -> Array:
         # Rounding would otherwise give a constant series a spread.
         return np.where(self.min == self.max, self.min, self.sum / self.lengths)
 
-    @cached_property
+    @lazy
     def median(self) -> Array:
         return self.quantile(0.5)
 
-    @cached_property
+    @lazy
     def variance(self) -> Array:
         return np.asarray(self.centred.squared.sum / self.lengths)
 
-    @cached_property
+    @lazy
     def std(self) -> Array:
         return np.asarray(np.sqrt(self.variance))
 
-    @cached_property
+    @lazy
     def sorted(self) -> "Batch":
         return self.like(np.sort(self.values, axis=1))
 
-    @cached_property
+    @lazy
     def absolute(self) -> "Batch":
         return self.like(np.abs(self.values))
 
-    @cached_property
+    @lazy
     def squared(self) -> "Batch":
         return self.like(np.square(self.values))
 
-    @cached_property
+    @lazy
     def cumulative(self) -> "Batch":
         return self.like(np.cumsum(self.values, axis=1))
 
-    @cached_property
+    @lazy
     def centred(self) -> "Batch":
         return self.like(self.values - self.mean)
 
-    @cached_property
+    @lazy
     def standardised(self) -> "Batch":
         """Zero mean and unit variance; a constant series becomes zeros."""
         return self.like(self.centred.values / np.where(self.std > 0, self.std, 1.0))
 
-    @cached_property
+    @lazy
     def diff(self) -> "Batch":
-        return self.shortened(self.window(1, 1) - self.window(0, 1), 1)
+        """The steps. Those of a straight line are equal, whatever rounding did to its points."""
+        return self.shortened(self.window(1, 1) - self.window(0, 1), 1).levelled(self.magnitude)
 
-    @cached_property
+    @lazy
     def runs(self) -> "Batch":
         """The length of each run of equal values at its last position, and zero elsewhere."""
         return self.like(compiled().run_lengths(self.values))
 
-    @cached_property
+    @lazy
     def fourier(self) -> "Batch":
         """The one-sided discrete Fourier transform."""
         transform = np.full((len(self.values), self.width // 2 + 1), complex(np.nan, np.nan))
@@ -182,7 +210,7 @@ class Batch:
         transform[(self.min == self.max)[:, 0], 1:] *= 0  # only rounding errors there
         return Batch(transform, self.lengths // 2 + (self.lengths > 0))
 
-    @cached_property
+    @lazy
     def spectrum(self) -> "Batch":
         """The amplitudes of the Fourier transform, without frequency zero."""
         return self.fourier.shortened(self.fourier.absolute.values[:, 1:], 1)

@@ -15,6 +15,8 @@ from skactive.timeseries.panel import BATCH_POINTS, Panel
 _BATCH_ROWS = 256
 #: Functions that take one series at a time gain nothing from large batches; workers do from many.
 _UNBATCHED_ROWS = 16
+#: Working memory of the whole catalogue; no single function needs more than a fifth of it.
+_BYTES_PER_POINT = 1200
 
 
 class _Job(NamedTuple):
@@ -39,6 +41,9 @@ def extract(
     """Compute each channel's functions, and put the channels' columns side by side."""
     edges = [0, *accumulate(map(_count_columns, functions))]
     check_memory(8 * len(panel) * edges[-1], f"{edges[-1]:,} features of {len(panel):,} series")
+    longest = int(panel.lengths.max(initial=0))
+    per_point = min(_BYTES_PER_POINT, _BYTES_PER_POINT // 5 * max(map(len, functions)))
+    check_memory(per_point * longest, f"A series of {longest:,} points")
     table = np.full((len(panel), edges[-1]), np.nan)
     is_batched = all(function.is_batched for channel in functions for function in channel)
     jobs = list(_plan(panel, functions, _BATCH_ROWS if is_batched else _UNBATCHED_ROWS))
@@ -58,7 +63,7 @@ def extract(
 
 
 def _count_columns(functions: Sequence[FeatureFunction]) -> int:
-    return sum(len(function.parameters) for function in functions)
+    return sum(function.n_columns for function in functions)
 
 
 def _plan(
@@ -85,7 +90,7 @@ def _compute(job: _Job) -> Array:
     with np.errstate(all="ignore"):
         batch = job.panel.batch(job.rows, job.channels)
         for function in job.functions:
-            stop = start + len(function.parameters)
+            stop = start + function.n_columns
             block[:, start:stop] = function.evaluate(batch)
             start = stop
     block[np.isinf(block)] = np.nan

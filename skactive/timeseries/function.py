@@ -58,7 +58,15 @@ class FeatureFunction:
     @cached_property
     def columns(self) -> list[str]:
         """The column names without their channel, spelt as tsfresh spells them."""
-        return ["__".join([self.name, *_spell(setting)]) for setting in self.parameters]
+        if self.calls == "combiner":  # it names its own results, so see what it calls them
+            keys = [[str(key)] * (key != "") for key, _ in self._combine(np.sin(np.arange(64.0)))]
+        else:
+            keys = [_spell(setting) for setting in self.parameters]
+        return ["__".join([self.name, *key]) for key in keys]
+
+    @property
+    def n_columns(self) -> int:
+        return len(self.columns if self.calls == "combiner" else self.parameters)
 
     @property
     def is_batched(self) -> bool:
@@ -72,21 +80,27 @@ class FeatureFunction:
             columns = [self.compute(batch, **setting) for setting in self.parameters]
             return np.concatenate(columns, axis=1)
         rows = zip(batch.values, batch.lengths[:, 0], strict=True)
-        # Each call gets a copy, since a function may sort or scale its argument in place.
         return np.array([self._evaluate_series(row[:length]) for row, length in rows])
 
     def _evaluate_series(self, x: Array) -> Array:
+        # Each call gets a copy, since a function may sort or scale its argument in place.
         if self.calls == "combiner":
-            values = [value for _, value in self.compute(x.copy(), param=self.parameters)]
+            values = [value for _, value in self._combine(x)]
         else:
             values = [self.compute(x.copy(), **setting) for setting in self.parameters]
         numbers = np.array(values, dtype=float)
-        if numbers.shape != (len(self.parameters),):
+        if numbers.shape != (self.n_columns,):
             raise ValueError(
                 f"The feature function {self.name!r} must give one number for each of its "
-                f"{len(self.parameters)} settings; got shape {numbers.shape}."
+                f"{self.n_columns} columns; got shape {numbers.shape}."
             )
         return numbers
+
+    def _combine(self, x: Array) -> Any:
+        return self.compute(x.copy(), param=[dict(s) for s in self.parameters if s] or None)
+
+    def __sklearn_clone__(self) -> "FeatureFunction":
+        return self  # immutable, and thousands of settings are slow to copy
 
     @cached_property
     def _parameter_arrays(self) -> dict[str, Array]:

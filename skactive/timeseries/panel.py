@@ -4,15 +4,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from narwhals.stable.v2.dependencies import is_into_dataframe
+from narwhals.stable.v2.dependencies import is_into_dataframe, is_into_series
 from sklearn.utils import check_array
 
 from skactive.inputs import Ints, Rows, take_rows
 from skactive.timeseries.batch import Array, Batch
 
 BATCH_POINTS = 2**15
-#: A range within this share of a series' magnitude is rounding error, as in 0.1 + 0.2 - 0.3.
-CONSTANT_WITHIN = 4 * np.finfo(float).eps
 _FORMS = (
     "Pass an array of shape (n, length) or (n, channels, length), or a list with one array per "
     "series; series_from_frame converts a long frame."
@@ -58,15 +56,8 @@ class Panel:
             times = np.flatnonzero(known[row])
             gaps = np.flatnonzero(~known[row, : lengths[row]])
             values[row, gaps] = np.interp(gaps, times, values[row, times])
-        return _flatten_rounding_noise(Batch(values, lengths[:, None]))
-
-
-def _flatten_rounding_noise(batch: Batch) -> Batch:
-    spread = batch.max - batch.min
-    is_noise = (spread > 0) & (spread <= CONSTANT_WITHIN * np.abs(batch.max))
-    if not is_noise.any():
-        return batch
-    return batch.like(np.where(is_noise & batch.inside, batch.min, batch.values))
+        batch = Batch(values, lengths[:, None])
+        return batch.levelled(batch.magnitude)
 
 
 def check_series(X: Rows) -> Panel:
@@ -79,9 +70,8 @@ def check_series(X: Rows) -> Panel:
         return _from_list(nested)
     if isinstance(X, pd.DataFrame):
         _check_numeric_columns(X)
-    if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float).filled(np.nan)
-    data = check_array(X, allow_nd=True, ensure_all_finite=False, input_name="X")
+        X = X.to_numpy() if any(dtype == np.dtype(object) for dtype in X.dtypes) else X
+    data = check_array(_gaps_as_nan(X), allow_nd=True, ensure_all_finite=False, input_name="X")
     if data.ndim > 3 or 0 in data.shape or data.dtype.kind not in "biuf":
         raise ValueError(f"X holds {data.dtype} values of shape {data.shape}. {_FORMS}")
     data = data[:, None] if data.ndim == 2 else data
@@ -92,7 +82,7 @@ def check_series(X: Rows) -> Panel:
 
 def _nested_series(X: Rows) -> list[Any] | None:
     """List the series if ``X`` holds them as separate objects."""
-    if isinstance(X, pd.Series | pd.DataFrame) and X.size and np.ndim(X.iloc[(0,) * X.ndim]):
+    if is_into_series(X) or (isinstance(X, pd.DataFrame) and X.size and np.ndim(X.iat[0, 0])):
         X = X.to_numpy()
     if isinstance(X, np.ndarray):
         is_nested = X.dtype == object and X.size and np.ndim(X.flat[0])
@@ -105,6 +95,16 @@ def _check_numeric_columns(frame: pd.DataFrame) -> None:
     for name, column in frame.select_dtypes(exclude=["number", "bool"]).items():
         if column.dtype != object or any(isinstance(value, str) for value in column):
             raise ValueError(f"Column {name!r} of X holds {column.dtype} values. {_FORMS}")
+
+
+def _gaps_as_nan(X: Rows) -> Rows:
+    """Turn masked values, None and ``pd.NA`` into NaN."""
+    if isinstance(X, np.ma.MaskedArray):
+        return np.ma.filled(X.astype(float), np.nan)
+    if isinstance(X, np.ndarray) and X.dtype == object:
+        has_text = any(isinstance(value, str) for value in X.flat)
+        return X if has_text else np.where(pd.isna(X), np.nan, X).astype(float)
+    return X
 
 
 def _from_list(X: list[Any]) -> Panel:
@@ -136,11 +136,7 @@ def _channels(series: Any, row: int) -> list[Array]:
 
 
 def _numbers(channel: Any, row: int) -> Array:
-    if isinstance(channel, np.ma.MaskedArray):
-        channel = channel.astype(float).filled(np.nan)
-    x = np.asarray(channel)
-    if x.dtype == object and not any(isinstance(value, str) for value in x.flat):
-        x = np.where(pd.isna(x), np.nan, x).astype(float)
+    x: Array = _gaps_as_nan(np.asanyarray(channel))
     if x.ndim != 1 or x.dtype.kind not in "biuf":
         raise ValueError(
             f"Series {row} must hold real numbers in one or two dimensions; a channel of it holds "

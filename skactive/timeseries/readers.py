@@ -17,6 +17,8 @@ Lines: TypeAlias = list[tuple[int, str]]
 Case: TypeAlias = tuple[list[Array], str | None]
 
 _MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
+_TS_COMMENT = re.compile(r"\s*[#%]")
+_UCR_COMMENT = re.compile(r"\s*#+( |$)")  # a label may start with a hash
 _TIMED_POINT = re.compile(r"\([^()]*,([^(),]*)\)")
 
 
@@ -63,12 +65,14 @@ def read_timeseries(
     lines = [
         (number, line)
         for number, line in enumerate(Path(path).read_text(encoding).split("\n"), start=1)
-        if line.strip(' \t,;"') and not line.lstrip().startswith(("#", "%"))
+        if line.strip(' \t,;"')
     ]
+    is_ts = next((line.lstrip()[:1] for _, line in lines if not _TS_COMMENT.match(line)), "") == "@"
+    comment = _TS_COMMENT if is_ts else _UCR_COMMENT
+    lines = [(number, line) for number, line in lines if not comment.match(line)]
     if not lines:
         raise ValueError(f"{path} holds no series.")
     try:
-        is_ts = lines[0][1].lstrip().startswith("@")
         series, labels = zip(*(_ts(lines) if is_ts else _ucr(lines, decimal)), strict=True)
     except _BrokenLine as error:
         raise ValueError(f"{path}, {error}") from None
@@ -101,7 +105,7 @@ def _ucr(lines: Lines, decimal: str) -> list[Case]:
     width = min(usual, max(filled))  # empty cells at the end of every line are no data
     cases: list[Case] = []
     for (number, _), row, n_filled in zip(lines, rows, filled, strict=True):
-        if len(row) < 2:
+        if n_filled < 2:
             raise _BrokenLine(number, f"expected a label and values; got {row[0][:40]!r}.")
         if decimal != ".":
             row = [_with_decimal_point(cell, decimal, number) for cell in row]

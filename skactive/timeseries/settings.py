@@ -56,10 +56,10 @@ def resolve(functions: Any) -> Functions:
         return dict(CATALOGUE)
     if isinstance(functions, str) or not isinstance(functions, Iterable):
         raise TypeError(f"functions must be a list or a settings dict; got {functions!r}.")
-    is_settings = isinstance(functions, Mapping)
     resolved: Functions = {}
     for key in functions:
-        function = _resolve_one(key, _distinct(functions[key]) if is_settings else None)
+        settings = functions[key] if isinstance(functions, Mapping) else None
+        function = _resolve_one(key, None if _is_stock(key, settings) else _distinct(key, settings))
         if function is None:
             continue
         if function.name in resolved:
@@ -68,7 +68,21 @@ def resolve(functions: Any) -> Functions:
     return resolved
 
 
-def _distinct(settings: Iterable[Setting] | None) -> list[Setting] | None:
+def _is_stock(key: Any, settings: Any) -> bool:
+    """Recognise the catalogue's own settings, which need no checking; 0 is not spelt as 0.0."""
+    if not (isinstance(key, str) and key in CATALOGUE and settings == CATALOGUE[key].parameters):
+        return False
+    pairs = zip(settings, CATALOGUE[key].parameters, strict=True)
+    return all(type(given[name]) is type(stock[name]) for given, stock in pairs for name in stock)
+
+
+def _distinct(key: Any, settings: Any) -> list[Setting] | None:
+    if settings is not None and not (
+        isinstance(settings, list | tuple) and all(isinstance(s, Mapping) for s in settings)
+    ):
+        raise TypeError(
+            f"The settings of {key!r} must be None or a list of dicts; got {settings!r}."
+        )
     return list({repr(sorted(s.items())): dict(s) for s in settings}.values()) if settings else None
 
 
@@ -142,7 +156,7 @@ class TsfreshCalculator:
     def __call__(self, x: Array, param: list[Setting] | None) -> list[tuple[str, float]]:
         function = replace(self.function, parameters=param or [{}])
         values = extract(check_series([x]), [[function]])[0]
-        prefix = len(function.name) + 2
+        prefix = len(f"{function.name}__")
         return [
             (name[prefix:], value) for name, value in zip(function.columns, values, strict=True)
         ]

@@ -1,16 +1,16 @@
 """The scikit-learn transformer from series to features."""
 
 from collections.abc import Iterable, Sequence
-from copy import copy
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from skactive.inputs import Floats, Rows, check_choice
 from skactive.timeseries.batch import Array
+from skactive.timeseries.catalogue import CATALOGUE
 from skactive.timeseries.extraction import extract
 from skactive.timeseries.panel import check_series
 from skactive.timeseries.settings import Functions, resolve_channels, to_settings
@@ -116,7 +116,7 @@ class TimeSeriesFeatures(TransformerMixin, BaseEstimator):
     def column_functions_(self) -> Array:
         functions = [function for channel in self._by_channel for function in channel.values()]
         names = np.array([function.name for function in functions])
-        return names.repeat([len(function.parameters) for function in functions])
+        return names.repeat([function.n_columns for function in functions])
 
     def select(self, names: Iterable[str]) -> Self:
         """Return a fitted copy that computes only the named functions, in their present order."""
@@ -125,12 +125,20 @@ class TimeSeriesFeatures(TransformerMixin, BaseEstimator):
         chosen = {check_choice(name, "A selected function", known) for name in names}
         if not chosen:
             raise ValueError("Select at least one function.")
-        selection = copy(self)
+        selection: Self = clone(self)
+        selection.channel_names_ = list(self.channel_names_)
+        selection.n_channels_, selection.n_features_in_ = self.n_channels_, self.n_features_in_
         selection._by_channel = [
             {name: function for name, function in channel.items() if name in chosen}
             for channel in self._by_channel
         ]
-        selection.functions = selection.to_tsfresh()
+        if selection._channels_agree():
+            selection.functions = [
+                name if CATALOGUE.get(name) is function else function
+                for name, function in selection.functions_.items()
+            ]
+        else:
+            selection.functions = selection.to_tsfresh()
         return selection
 
     def to_tsfresh(self) -> dict[Any, Any]:
@@ -141,10 +149,12 @@ class TimeSeriesFeatures(TransformerMixin, BaseEstimator):
         which it runs. The dict also goes back in as ``functions``.
         """
         check_is_fitted(self)
-        first = self._by_channel[0]
-        if all(channel == first for channel in self._by_channel):
-            return to_settings(first)
+        if self._channels_agree():
+            return to_settings(self.functions_)
         return dict(zip(self.channel_names_, map(to_settings, self._by_channel), strict=True))
+
+    def _channels_agree(self) -> bool:
+        return all(channel == self._by_channel[0] for channel in self._by_channel)
 
     def _name_channels(self, n_channels: int) -> list[str]:
         if self.channel_names is None:

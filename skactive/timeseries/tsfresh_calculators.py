@@ -8,16 +8,17 @@ from typing import Any
 
 import pandas as pd
 
+from skactive.inputs import check_memory
 from skactive.timeseries.batch import Array
 from skactive.timeseries.function import FeatureFunction, Setting
 
 #: Microseconds for 500 points at tsfresh's own settings.
 _COSTS = {
-    "approximate_entropy": 100_000,
-    "augmented_dickey_fuller": 5_000,
-    "friedrich_coefficients": 2_000,
-    "max_langevin_fixed_point": 2_000,
-    "number_cwt_peaks": 5_000,
+    "approximate_entropy": 130_000,
+    "augmented_dickey_fuller": 6_000,
+    "friedrich_coefficients": 4_000,
+    "max_langevin_fixed_point": 4_000,
+    "number_cwt_peaks": 8_000,
     "sample_entropy": 20_000,
 }
 
@@ -39,6 +40,9 @@ class _Call:
     calculator: Callable[..., Any]
 
     def __call__(self, x: Array, **setting: Any) -> Any:
+        if self.calculator.__name__ == "approximate_entropy":  # it holds all pairs of windows
+            n_bytes = 16 * (setting.get("m", 2) + 1) * len(x) ** 2
+            check_memory(n_bytes, f"approximate_entropy of {len(x):,} points")
         wants_series = getattr(self.calculator, "input", None) == "pd.Series"
         with warnings.catch_warnings(action="ignore"):
             return self.calculator(pd.Series(x) if wants_series else x, **setting)

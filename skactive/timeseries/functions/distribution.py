@@ -52,7 +52,7 @@ def maximum(x: Batch) -> Array:
 @feature(cost=1, tsfresh=True)
 def absolute_maximum(x: Batch) -> Array:
     """Highest absolute value."""
-    return np.asarray(np.maximum(x.max, -x.min))
+    return x.magnitude
 
 
 @feature(grid(number_of_maxima=[7]), cost=1, tsfresh=True)
@@ -185,7 +185,7 @@ def _repeats(x: Batch) -> Array:
 
 @shared
 def _n_distinct(x: Batch) -> Array:
-    return np.asarray(x.lengths - count(x.sorted.diff.values == 0))
+    return count((x.sorted.runs.values > 0) & x.inside)
 
 
 @feature(cost=2, tsfresh=True)

@@ -1,16 +1,18 @@
 """Fractal dimension and long memory."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from skactive.timeseries.batch import Array, Batch
 from skactive.timeseries.function import feature
 from skactive.timeseries.functions.changes import turning_rate
 
-_STRIDES = np.arange(1, 9)
-_WINDOWS = 2 ** np.arange(2, 9)
+_STRIDES = range(1, 9)
+_WINDOWS = [4, 8, 16, 32, 64, 128, 256]
 
 
-def _log_log_slope(scales: Array, sizes: list[Array]) -> Array:
+def _log_log_slope(scales: Sequence[int], sizes: list[Array]) -> Array:
     """Regress log size on log scale, over the scales at which a series has a size."""
     y = np.log(np.hstack(sizes))
     known = np.isfinite(y)

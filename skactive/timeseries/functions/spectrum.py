@@ -1,5 +1,7 @@
 """Spectrum and cepstrum."""
 
+from typing import Any
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from scipy.fft import dct
@@ -23,7 +25,7 @@ POWER_FLOOR = 1e-12
 def fft_coefficient(x: Batch, attr: Array, coeff: Array) -> Array:
     """Fourier coefficients; angles are in degrees."""
     table = np.empty((len(x.values), len(coeff)))
-    parts = {"real": np.real, "imag": np.imag, "abs": np.abs, "angle": np.angle}
+    parts: dict[str, Any] = {"real": np.real, "imag": np.imag, "abs": np.abs, "angle": np.angle}
     for name, part in parts.items():
         asked = attr == name
         table[:, asked] = part(x.fourier.at(coeff[asked]))

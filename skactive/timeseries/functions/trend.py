@@ -14,7 +14,7 @@ def _fit_line(x: Batch) -> dict[str, Array]:
     """Regress the values on their positions, with the results of ``scipy.stats.linregress``."""
     n = x.lengths
     time_variance = (n * n - 1) / 12
-    covariance = x.average(x.centred.values * np.arange(x.width))
+    covariance = x.average(x.centred.values * (np.arange(x.width) - (n - 1) / 2))
     slope = covariance / time_variance
     r = np.minimum(np.maximum(covariance / np.sqrt(time_variance * x.variance), -1), 1)
     stderr = np.sqrt((1 - r * r) * x.variance / time_variance / (n - 2))
@@ -31,7 +31,7 @@ def linear_trend(x: Batch, attr: str) -> Array:
     """Least-squares line through the series."""
     line = _fit_line(x)
     if attr != "pvalue":
-        return line[attr]
+        return np.asarray(line[attr])
     pvalue = 2 * stdtr(x.lengths - 2, -np.abs(line["slope"] / line["stderr"]))
     return np.where(x.lengths == 2, x.std == 0, pvalue)
 

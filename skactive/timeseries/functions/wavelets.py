@@ -3,6 +3,7 @@
 from functools import lru_cache
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import entr
 
 from skactive.timeseries.batch import Array, Batch, shared
@@ -33,7 +34,7 @@ def cwt_coefficients(x: Batch, widths: Array, coeff: Array, w: Array) -> Array:
         starts = np.minimum(coeff[asked], x.width)
         span = np.arange(starts.min(), starts.max() + len(weights)) - len(weights) // 2
         points = np.nan_to_num(x.at(span))
-        windows = np.lib.stride_tricks.sliding_window_view(points, len(weights), axis=1)
+        windows = sliding_window_view(points, len(weights), axis=1)
         table[:, asked] = np.vecdot(windows, weights)[:, starts - starts.min()]
     return np.where(coeff < x.lengths, table, np.nan)
 
