@@ -11,8 +11,8 @@ from skactive.models.gp import GaussianProcess
 
 _LUCK = 0.2  # the noise of an outcome, where a success is 1 and a failure 0
 _LEAST_CHANCE = 0.01
-# The share of the safer runs' chance that a run must have, by the share of runs that have failed
-_FAILURE_RATES, _ACCEPTED_SHARES = (0.1, 0.3), (0.85, 0.97)
+_ACCEPTED_SHARE = 0.88  # of the chance that the safer successful runs have
+_LENGTH_SCALES = (0.25, 100.0)  # shorter ones would explain each failure away on its own
 _STEEPNESS = 1e4
 
 
@@ -24,7 +24,9 @@ class FailureModel:
         finished = np.concatenate([history.done, failed])
         rows = take_rows(history.rows, finished)
         succeeded = 1.0 - history.failed[finished]
-        model = GaussianProcess(warp=False, trend=False, noise=_LUCK)
+        model = GaussianProcess(
+            warp=False, trend=False, noise=_LUCK, length_scale_bounds=_LENGTH_SCALES
+        )
         self.encode: Callable[[Rows], Floats]
         if (space := history.space) is not None:
             self.encode = space.to_unit
@@ -36,8 +38,7 @@ class FailureModel:
         self.latent = model.latent_
         successes = self.latent.unit[: len(history.done)]
         safe = np.quantile(self.log_chance(successes), 0.75) if len(successes) else -np.inf
-        share = np.interp(len(failed) / len(finished), _FAILURE_RATES, _ACCEPTED_SHARES)
-        self.log_accepted = safe + np.log(share)
+        self.log_accepted = safe + np.log(_ACCEPTED_SHARE)
 
     def log_chance(self, unit: Floats) -> Floats:
         """The logarithm of the chance of success."""

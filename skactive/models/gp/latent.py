@@ -16,7 +16,7 @@ from skactive.models.posterior import Posterior
 # A resumed fit can stay in a poor optimum, so it is challenged each time the data grow this much.
 _GROWTH_BETWEEN_RESTARTS = 1.08
 _MOST_SLIPS = 3
-_SUSPECT_RESIDUAL = 3.0
+_SUSPECT_RESIDUALS = (3.0, 6.0)  # among few results and among many, where chance gives more
 # Nats of evidence that it takes to discount a result, and to discount the best one
 _PROOF_OF_SLIP = 8.0
 _PROOF_AT_EMPHASIS = 20.0
@@ -55,7 +55,7 @@ class LatentProcess:
         check_memory(6 * 8 * len(unit) ** 2, f"A Gaussian process on {len(unit):,} rows")
         wild = outcomes.wild
         if outcomes.constant:  # nothing to learn from, and the likelihood has no maximum
-            return cls.at(prior.mean, prior, unit, outcomes, wild)
+            return cls.at(prior.cautious(prior.mean, len(unit)), prior, unit, outcomes, wild)
         starts = [prior.mean]
         if last is not None and len(last.vector) == len(prior.mean):
             before, now = np.log([len(last.unit), len(unit)]) // np.log(_GROWTH_BETWEEN_RESTARTS)
@@ -66,7 +66,7 @@ class LatentProcess:
         # A slip within the range of the other results shows only against its neighbours.
         for _ in range(_MOST_SLIPS if outcomes.robust else 0):
             surprise = np.abs(fitted.left_out_residuals()) * ~wild
-            if surprise.max() < _SUSPECT_RESIDUAL:
+            if surprise.max() < np.clip(np.sqrt(len(unit)) / 2, *_SUSPECT_RESIDUALS):
                 break
             wild = wild | (surprise == surprise.max())
             rival_loss, vector = Evidence(prior, unit, outcomes, wild).minimise(prior.mean)

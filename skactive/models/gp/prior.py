@@ -11,6 +11,7 @@ from skactive.models.gp.kernel import TREND_GROUPS, Basis, Kernel
 
 ROUGH, SMOOTH, NOISE, WILD_NOISE, BEND, WAVE_DECAY = range(-12, -6)
 TREND = slice(-len(TREND_GROUPS), None)
+LENGTH_BOUNDS = (0.005, 100.0)
 
 # name: mean, standard deviation, lowest, highest
 _ENTRIES = {
@@ -30,7 +31,6 @@ _ENTRIES = {
 _TYPICAL_LENGTH = 0.22  # times the root of the dimension, as distances grow
 _SHARED_LENGTH_SD = 0.7
 _OWN_LENGTH_SD = 0.6
-_LENGTH_BOUNDS = (0.005, 100.0)
 _BEND_AGAINST_EMPHASIS = 3.0
 _HANDFUL = 6
 
@@ -38,9 +38,11 @@ _HANDFUL = 6
 class Prior:
     """What is plausible before any result, for one basis."""
 
-    def __init__(self, basis: Basis, emphasis: str | None) -> None:
+    def __init__(
+        self, basis: Basis, emphasis: str | None, bounds: tuple[float, float] = LENGTH_BOUNDS
+    ) -> None:
         self.basis, d = basis, basis.n_factors
-        lengths = [np.log(_TYPICAL_LENGTH * np.sqrt(d)), _OWN_LENGTH_SD, *np.log(_LENGTH_BOUNDS)]
+        lengths = [np.log(_TYPICAL_LENGTH * np.sqrt(d)), _OWN_LENGTH_SD, *np.log(bounds)]
         self.mean, sd, self.low, self.high = np.array([*[lengths] * d, *_ENTRIES.values()]).T.copy()
         # The length scales share a common level, so a few runs can tell it for all factors.
         self.precision = np.diag(sd**-2.0)
@@ -71,7 +73,7 @@ class Prior:
         hedged[: self.basis.n_factors] -= 0.6 * doubt
         hedged[ROUGH] += 1.5 * doubt
         hedged[BEND] *= 1 - doubt
-        return hedged
+        return np.clip(hedged, self.low, self.high)
 
     def kernel(self, vector: Floats) -> Kernel:
         """The covariance that a vector stands for."""

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skactive.inputs import Floats, Rows, check_choice, map_chunks
 from skactive.models.gp.kernel import Basis
 from skactive.models.gp.latent import LatentProcess
-from skactive.models.gp.prior import BEND, NOISE, Prior
+from skactive.models.gp.prior import BEND, LENGTH_BOUNDS, NOISE, Prior
 from skactive.models.gp.warping import Outcomes
 from skactive.models.posterior import Posterior
 from skactive.spaces.space import Space, SpaceLike, as_space
@@ -34,6 +34,8 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
     noise : float, optional
         The standard deviation of a measurement, if it is known. Results are then taken as they
         are, without a transform.
+    length_scale_bounds : pair of float, default=(0.005, 100)
+        As shares of a factor's range. Equal bounds fix the length scales.
     warp : bool, default=True
         Whether to transform skewed results and to discount wild ones.
     trend : bool, default=True
@@ -68,6 +70,7 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
         *,
         space: SpaceLike | None = None,
         noise: float | None = None,
+        length_scale_bounds: tuple[float, float] = LENGTH_BOUNDS,
         warp: bool = True,
         trend: bool = True,
         emphasis: str | None = None,
@@ -75,6 +78,7 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
     ) -> None:
         self.space = space
         self.noise = noise
+        self.length_scale_bounds = length_scale_bounds
         self.warp = warp
         self.trend = trend
         self.emphasis = emphasis
@@ -101,8 +105,12 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
             check_choice(self.emphasis, "emphasis", ("low", "high"))
         if self.noise is not None and not 0 <= self.noise < np.inf:
             raise ValueError(f"noise must be a standard deviation or None; got {self.noise!r}.")
+        if not 0 < self.length_scale_bounds[0] <= self.length_scale_bounds[1]:
+            raise ValueError(
+                f"length_scale_bounds needs 0 < low <= high; got {self.length_scale_bounds!r}."
+            )
         n_levels = np.where(space.categorical, space.n_levels, 0).astype(np.intp)
-        prior = Prior(Basis(n_levels, trend=self.trend), self.emphasis)
+        prior = Prior(Basis(n_levels, trend=self.trend), self.emphasis, self.length_scale_bounds)
         warped = self.warp and self.noise is None
         outcomes = Outcomes(y, self.emphasis, robust=warped)
         if not warped:
