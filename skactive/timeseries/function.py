@@ -35,6 +35,9 @@ class FeatureFunction:
         How ``compute`` is called. ``"combiner"`` is tsfresh's ``compute(x, param=settings)``.
         ``"batch"`` passes many series at once, with one setting, and ``"vectorised"`` passes them
         with every parameter as an array that has one entry for each column.
+    shares : str, default=""
+        The name of a costly step. Functions that share one cost about as much together as the
+        dearest of them alone.
 
     Examples
     --------
@@ -54,6 +57,7 @@ class FeatureFunction:
     cost: float = 100.0
     source: str = "user"
     calls: Calls = "series"
+    shares: str = ""
 
     @cached_property
     def columns(self) -> list[str]:
@@ -131,6 +135,7 @@ def feature(
     cost: float,
     tsfresh: bool = False,
     vectorised: bool = False,
+    shares: str = "",
 ) -> Callable[[Step], Step]:
     """Put a function of a batch into the catalogue, under its own name."""
 
@@ -142,6 +147,7 @@ def feature(
             cost,
             source="tsfresh" if tsfresh else "skactive",
             calls="vectorised" if vectorised else "batch",
+            shares=shares,
         )
         return compute
 

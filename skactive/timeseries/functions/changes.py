@@ -37,7 +37,7 @@ def mean_second_derivative_central(x: Batch) -> Array:
     return mean_change(x.diff) / 2
 
 
-@feature(grid(normalize=[True, False]), cost=1, tsfresh=True)
+@feature(grid(normalize=[True, False]), cost=2, tsfresh=True)
 def cid_ce(x: Batch, normalize: bool) -> Array:
     """Root of the sum of squared steps, optionally in standard deviations."""
     size = np.sqrt(x.diff.squared.sum)
@@ -93,7 +93,7 @@ def median_abs_change(x: Batch) -> Array:
     return x.diff.absolute.median
 
 
-@feature(cost=1)
+@feature(cost=2)
 def turning_rate(x: Batch) -> Array:
     """Share of the inner points at which the series starts or stops rising."""
     return np.asarray(_crossings(x.diff, 0.0) / x.diff.diff.lengths)

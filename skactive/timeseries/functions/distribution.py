@@ -206,7 +206,7 @@ def has_duplicate_min(x: Batch) -> Array:
     return count(x.values == x.min) > 1
 
 
-@feature(cost=1, tsfresh=True)
+@feature(cost=2, tsfresh=True)
 def ratio_value_number_to_time_series_length(x: Batch) -> Array:
     """Distinct values over points."""
     return np.asarray(_n_distinct(x) / x.lengths)

@@ -38,13 +38,13 @@ def _relative_density(x: Batch) -> Batch:
     return density.like(density.values / density.max)
 
 
-@feature(_BIN_COUNTS, cost=9, tsfresh=True)
+@feature(_BIN_COUNTS, cost=8, tsfresh=True)
 def fourier_entropy(x: Batch, bins: int) -> Array:
     """Entropy of a histogram of Welch's power spectral density."""
     return np.where(welch(x).max > 0, binned_entropy(_relative_density(x), bins), np.nan)
 
 
-@feature(_BIN_COUNTS, cost=21, tsfresh=True)
+@feature(_BIN_COUNTS, cost=22, tsfresh=True)
 def lempel_ziv_complexity(x: Batch, bins: int) -> Array:
     """Phrases per point in a Lempel-Ziv parse of the binned values."""
     symbols = _bin_numbers(x, bins, edge_goes_up=False).values
@@ -63,7 +63,7 @@ def _ordinal_patterns(x: Batch, size: int) -> Array:
     return np.asarray(_ordinal_patterns(x, size - 1)[:, :-1] * size + rank + last * 0)
 
 
-@feature(grid(tau=[1], dimension=[3, 4, 5, 6, 7]), cost=16, tsfresh=True)
+@feature(grid(tau=[1], dimension=[3, 4, 5, 6, 7]), cost=15, tsfresh=True)
 def permutation_entropy(x: Batch, tau: int, dimension: int) -> Array:
     """Entropy of the orders of `dimension` consecutive points, in windows `tau` apart."""
     n_windows = np.maximum((x.lengths - dimension) // tau + 1, 0)

@@ -38,7 +38,7 @@ def katz_dimension(x: Batch) -> Array:
     return np.where(denominator > 1e-9, steps / denominator, np.nan)
 
 
-@feature(cost=1)
+@feature(cost=2)
 def petrosian_dimension(x: Batch) -> Array:
     """Petrosian's dimension, from the number of turns."""
     n, turns = x.lengths, turning_rate(x) * (x.lengths - 2)
@@ -61,7 +61,7 @@ def _fluctuation(profile: Batch, size: int) -> Array:
     return np.asarray(np.sqrt(residuals.sum / residuals.lengths / size))
 
 
-@feature(cost=10)
+@feature(cost=11)
 def detrended_fluctuation(x: Batch) -> Array:
     """Exponent of detrended fluctuation analysis, on windows of 4 to 256 points."""
     profile = x.centred.cumulative

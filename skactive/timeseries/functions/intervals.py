@@ -1,6 +1,6 @@
 """Quantiles of dyadic intervals.
 
-After QUANT (Dempster, Schmidt and Webb, 2024). Level ``d`` has the ``2 ** d`` equal parts of a
+After QUANT (Dempster, Schmidt and Webb, 2023). Level ``d`` has the ``2 ** d`` equal parts of a
 series and the parts halfway between them, numbered from left to right. Where QUANT takes more
 quantiles of a longer series, a level here has a fixed number, so that every series has every
 column.
@@ -48,49 +48,49 @@ def _quantiles(x: Batch, level: Array, part: Array, q: Array, centred: bool = Fa
     return table
 
 
-@feature(_PLAIN, cost=20, vectorised=True)
+@feature(_PLAIN, cost=20, vectorised=True, shares="intervals")
 def interval_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the series in each dyadic interval."""
     return _quantiles(x, level, part, q)
 
 
-@feature(_CENTRED, cost=19, vectorised=True)
+@feature(_CENTRED, cost=19, vectorised=True, shares="intervals")
 def interval_centred_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the series, minus the interval's mean."""
     return _quantiles(x, level, part, q, centred=True)
 
 
-@feature(_PLAIN, cost=20, vectorised=True)
+@feature(_PLAIN, cost=21, vectorised=True, shares="diff_intervals")
 def interval_diff_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the first differences in each dyadic interval."""
     return _quantiles(x.diff, level, part, q)
 
 
-@feature(_CENTRED, cost=19, vectorised=True)
+@feature(_CENTRED, cost=20, vectorised=True, shares="diff_intervals")
 def interval_diff_centred_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the first differences, minus the interval's mean."""
     return _quantiles(x.diff, level, part, q, centred=True)
 
 
-@feature(_PLAIN, cost=20, vectorised=True)
+@feature(_PLAIN, cost=21, vectorised=True, shares="diff2_intervals")
 def interval_diff2_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the second differences in each dyadic interval."""
     return _quantiles(x.diff.diff, level, part, q)
 
 
-@feature(_CENTRED, cost=19, vectorised=True)
+@feature(_CENTRED, cost=21, vectorised=True, shares="diff2_intervals")
 def interval_diff2_centred_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the second differences, minus the interval's mean."""
     return _quantiles(x.diff.diff, level, part, q, centred=True)
 
 
-@feature(_PLAIN, cost=18, vectorised=True)
+@feature(_PLAIN, cost=19, vectorised=True, shares="spectrum_intervals")
 def interval_spectrum_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the Fourier amplitudes in each dyadic interval of frequencies."""
     return _quantiles(x.spectrum, level, part, q)
 
 
-@feature(_CENTRED, cost=17, vectorised=True)
+@feature(_CENTRED, cost=18, vectorised=True, shares="spectrum_intervals")
 def interval_spectrum_centred_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the Fourier amplitudes, minus the interval's mean."""
     return _quantiles(x.spectrum, level, part, q, centred=True)

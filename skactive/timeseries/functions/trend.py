@@ -56,7 +56,7 @@ def _aggregate_chunks(x: Batch, size: int) -> Batch:
 
 @feature(
     grid(attr=["rvalue", "intercept", "slope", "stderr"], chunk_len=[5, 10, 50], f_agg=_AGGREGATES),
-    cost=11,
+    cost=10,
     tsfresh=True,
     vectorised=True,
 )
