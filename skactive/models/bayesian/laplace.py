@@ -60,19 +60,24 @@ def nudged(z: Floats, free: Bools) -> Floats:
     return z + nudges.reshape(len(nudges), *[1] * (z.ndim - 1), -1)
 
 
-def sensitivities(outcomes: Outcomes, y: Floats | float = 0.0) -> tuple[Floats, Floats]:
-    """Turn predictions at ``nudged`` scores into rows J (..., rows, free) and residuals r.
+def sensitivities(
+    outcomes: Outcomes, steps: Floats | float, y: Floats | float = 0.0
+) -> tuple[Floats, Floats]:
+    """Turn predictions at ``nudged`` parameters into rows J (..., rows, free) and residuals r.
 
-    The Fisher information is J'J, and the gradient of the log likelihood of ``y`` is J'r.
+    The Fisher information is J'J, and the gradient of the log likelihood of ``y`` is J'r. A
+    measurement has a second row if its noise depends on the parameters.
     """
-    sd = np.sqrt(np.maximum(outcomes.variance[:, :1], 1e-300))
     mean, scale = outcomes.mean, outcomes.scale
-    rows, residuals = (mean[:, 1:] - mean[:, :1]) / sd, (y - mean[:, :1]) / sd
-    if isinstance(outcomes, Gaussian) and scale.shape[1] > 1:
-        rows = np.concatenate([rows, np.sqrt(2) * (scale[:, 1:] - scale[:, :1]) / sd])
-        residuals = np.concatenate([residuals, (residuals**2 - 1) / np.sqrt(2)])
-    rows = np.nan_to_num(rows / _STEP, nan=0.0, posinf=0.0, neginf=0.0).clip(-1e100, 1e100)
-    residuals = np.nan_to_num(residuals[:, 0], nan=0.0).clip(-1e100, 1e100)
+    with np.errstate(all="ignore"):
+        sd = np.sqrt(outcomes.variance[:, :1])
+        rows, residuals = (mean[:, 1:] - mean[:, :1]) / (sd * steps), (y - mean[:, :1]) / sd
+        if isinstance(outcomes, Gaussian) and scale.shape[1] > 1:
+            widening = np.sqrt(2) * (scale[:, 1:] - scale[:, :1]) / (sd * steps)
+            rows = np.stack([rows, widening], axis=1).reshape(-1, *rows.shape[1:])
+            residuals = np.stack([residuals, (residuals**2 - 1) / np.sqrt(2)], axis=1)
+    rows, residuals = (np.where(np.abs(part) < 1e100, part, 0.0) for part in (rows, residuals))
+    residuals = residuals.reshape(len(rows), *mean.shape[2:])
     return np.moveaxis(rows, (0, 1), (-2, -1)), np.moveaxis(residuals, 0, -1)
 
 
@@ -154,7 +159,7 @@ def _local_quadratic(
     with np.errstate(all="ignore"):
         for results in (*knowledge.results, *more):
             for outcomes, y, made in results.pieces(knowledge.simulator, nudged(z, free)):
-                rows, residuals = sensitivities(outcomes.take(made), y[made])
+                rows, residuals = sensitivities(outcomes.take(made), _STEP, y[made])
                 rows = np.ascontiguousarray(rows)
                 gradient = gradient + np.einsum("...ri,...r->...i", rows, residuals)
                 precision = precision + rows.mT @ rows

@@ -1,0 +1,192 @@
+"""The runs that estimate a model best, fixed in advance."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from scipy.spatial.distance import cdist
+
+from skactive.design.classical.efficiency import efficiency_bound
+from skactive.design.classical.problem import Problem
+from skactive.design.classical.region import Region
+from skactive.design.classical.result import Design
+from skactive.design.classical.search import find_design
+from skactive.design.classical.terms import make_terms
+from skactive.inputs import Floats, Ints, Seed, as_generator, check_choice, check_count
+from skactive.models.bayesian import ParametricModel
+
+
+def optimal_design(
+    space: Any,
+    model: Any = "quadratic",
+    n_runs: int = 15,
+    criterion: str = "D",
+    random_state: Seed = None,
+    *,
+    existing: Any = None,
+    blocks: int | Sequence[int] | None = None,
+    n_check: int = 0,
+    prior_cov: Any = None,
+    noise: float = 1.0,
+    n_starts: int | None = None,
+    randomize: bool = True,
+) -> Design:
+    """Choose the runs that estimate a model most precisely.
+
+    Parameters
+    ----------
+    space : Space, dict or DataFrame
+        The factors, or a table of candidate runs.
+    model : {"linear", "interactions", "quadratic"}, transformer or ParametricModel
+        A scikit-learn transformer turns a table of runs into the model's columns. For a
+        :class:`ParametricModel` the criterion is averaged over its prior, or its posterior.
+    n_runs : int, default=15
+        The number of new runs, those for checking included.
+    criterion : {"D", "A", "I"}, default="D"
+        Minimise the joint uncertainty of the coefficients, their mean variance, or the mean
+        variance of predictions over the space.
+    random_state : int or Generator, optional
+    existing : table, optional
+        Runs that have been made; the new ones complement them.
+    blocks : int or list of int, optional
+        The number of blocks, such as days or batches, or their sizes. Each gets an effect of its
+        own, and so do the existing runs.
+    n_check : int, default=0
+        Runs to place far from all others, where a wrong model would show.
+    prior_cov : float, array or dict, optional
+        Prior variances of the coefficients, or their covariance, for a Bayesian design. A dict
+        names some of the terms, and leaves the rest without a prior.
+    noise : float, default=1.0
+        The standard deviation of a result. A :class:`ParametricModel` states its own.
+    n_starts : int, optional
+        Random starts of the search; by default, as many as the size of the problem allows.
+    randomize : bool, default=True
+        Whether to shuffle the runs within each block, so that drift cannot pose as an effect.
+
+    Returns
+    -------
+    Design
+
+    Examples
+    --------
+    >>> from skactive import optimal_design
+    >>> optimal_design({"x": (-1, 1)}, "quadratic", n_runs=6, randomize=False)
+    Design of 6 runs, D-efficiency at least 100.0%
+         x
+    0 -1.0
+    1 -1.0
+    2  0.0
+    3  0.0
+    4  1.0
+    5  1.0
+    """
+    n_runs, n_check = check_count(n_runs, "n_runs"), check_count(n_check, "n_check", minimum=0)
+    n_starts = None if n_starts is None else check_count(n_starts, "n_starts")
+    if n_check >= n_runs:
+        raise ValueError(f"n_check={n_check} leaves none of the {n_runs} runs for the model.")
+    if isinstance(model, ParametricModel) and (blocks is not None or noise != 1.0):
+        raise ValueError(
+            "A ParametricModel states its own noise and block effects; put them there."
+        )
+    region = Region(space, as_generator(random_state))
+    labels = _block_labels(blocks, n_runs, n_check, region)
+    done = np.empty((0, len(region.space))) if existing is None else region.space.read(existing)
+    problem, pool, is_whole = pose(
+        region, model, criterion, labels[: n_runs - n_check], done, prior_cov, noise
+    )
+    _check_size(problem, pool, n_check, region.rng)
+    points = find_design(problem, region, pool, is_whole, n_starts)
+    if problem.missing_rank(problem.rows(points, problem.blocks)):
+        raise ValueError(f"Found no {len(points)} runs that estimate every term; allow more runs.")
+    checks = _farthest(region, np.vstack([done, points]), n_check)
+    return assemble(problem, region, pool, np.vstack([points, checks]), labels, randomize)
+
+
+def pose(
+    region: Region,
+    model: Any,
+    criterion: str,
+    labels: Ints,
+    existing: Floats,
+    prior_cov: Any = None,
+    noise: float = 1.0,
+) -> tuple[Problem, Floats, bool]:
+    """State the problem; also return a pool of points, and whether it is a whole grid."""
+    check_choice(criterion, "criterion", ("D", "A", "I"))
+    if not 0 < noise < np.inf:
+        raise ValueError(f"noise must be a positive standard deviation; got {noise!r}.")
+    terms = make_terms(model, region.space, lambda: region.pool(None, 0)[0], region.rng)
+    pool, is_whole = region.pool(terms.n_levels, len(terms.names))
+    problem = Problem(terms, region, pool, criterion, existing, labels, prior_cov, noise)
+    return problem, pool, is_whole
+
+
+def assemble(
+    problem: Problem, region: Region, pool: Floats, points: Floats, labels: Ints, randomize: bool
+) -> Design:
+    """Rate and order a design; points beyond those of the problem are for checking."""
+    count = len(problem.blocks)
+    rows = problem.rows(points[:count], problem.blocks)
+    value, errors = problem.describe(problem.information(rows))
+    if problem.missing_rank(rows):
+        efficiency, value, errors = 0.0, -np.inf, errors * np.nan
+    else:
+        efficiency = efficiency_bound(problem, region, pool, points[:count])
+    within = [region.rng.permutation(len(points))] if randomize else list(points.T[::-1])
+    order = np.lexsort([*within, labels])
+    runs = region.table(points[order])
+    if labels.any():
+        runs["block"] = labels[order] + 1
+    return Design(runs, order >= count, efficiency, problem.criterion, value, errors)
+
+
+def _block_labels(blocks: Any, n_runs: int, n_check: int, region: Region) -> Ints:
+    """The block of each run, interleaved so that the last runs come from all blocks."""
+    if blocks is None:
+        return np.zeros(n_runs, dtype=np.intp)
+    if "block" in region.space.names:
+        raise ValueError("With blocks, the column 'block' is taken; rename that factor.")
+    if np.ndim(blocks):
+        sizes = [check_count(size, "Each block size") for size in blocks]
+    else:
+        count = min(check_count(blocks, "blocks"), n_runs + 1)
+        sizes = [len(part) for part in np.array_split(np.arange(n_runs), count)]
+    progress = np.concatenate([np.arange(size) / max(size, 1) for size in sizes])
+    if sum(sizes) != n_runs or min(sizes) == 0 or len(sizes) > n_runs - n_check:
+        raise ValueError(f"{n_runs} runs, {n_check} for checking, cannot form blocks={blocks!r}.")
+    return np.repeat(np.arange(len(sizes)), sizes)[np.argsort(progress, kind="stable")]
+
+
+def _check_size(problem: Problem, pool: Floats, n_check: int, rng: np.random.Generator) -> None:
+    """Refuse fewer runs than the terms need, and say how many that is."""
+    some = rng.permutation(pool)[: problem.size]
+    rows = problem.rows(some, np.zeros(len(some), dtype=np.intp))
+    least = problem.missing_rank(rows[:, :0])
+    if rows.shape[2] > 1:
+        enough = (n for n in range(least) if not problem.missing_rank(rows[:, :n]))
+        least = next(enough, least)
+    if len(problem.blocks) < least:
+        parts = [f"{problem.size} terms", f"{len(problem.contrasts)} blocks", f"{n_check} checks"]
+        needs = np.array(parts)[[True, len(problem.contrasts) > 1, n_check > 0]]
+        raise ValueError(
+            f"A design for {' and '.join(needs)} needs at least {least + n_check} runs; "
+            f"got n_runs={len(problem.blocks) + n_check}."
+        )
+
+
+def _farthest(region: Region, taken: Floats, count: int) -> Floats:
+    """Add points one by one, each as far as can be from all before it."""
+    if not count:
+        return taken[:0]
+    space, options = region.space, region.reference
+    places = space.one_hot(space.to_unit(options))
+    gaps = np.min(
+        [cdist(places, row[None])[:, 0] for row in space.one_hot(space.to_unit(taken))], 0
+    )
+    chosen = []
+    for _ in range(count):
+        chosen.append(int(gaps.argmax()))
+        gaps = np.minimum(gaps, cdist(places, places[chosen[-1:]])[:, 0])
+        # Once every point is taken, replicates are spread over them.
+        gaps[chosen[-1]] -= 1e-9
+    return options[chosen]

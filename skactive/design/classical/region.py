@@ -1,0 +1,181 @@
+"""Where runs may lie: a pool of promising points, and the moves from one point to the next.
+
+Points are rows of a space's ``values``.
+"""
+
+import math
+from functools import cached_property
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from narwhals.stable.v2.dependencies import is_into_dataframe
+from scipy.linalg import null_space
+
+from skactive.inputs import Floats, row_keys
+from skactive.spaces import Discrete, Real, Space
+from skactive.spaces.space import as_space
+from skactive.spaces.tables import as_frame
+
+_SMALL_SPACE = 512
+_LARGEST_GRID = 2500
+_SAMPLED_POOL = 1024
+_REFERENCE_POINTS = 4096
+_MOST_LEVELS_TRIED = 32
+
+
+class Region:
+    """A space, or the rows of a table of candidates."""
+
+    def __init__(self, space: Any, rng: np.random.Generator) -> None:
+        self.rng, self.candidates = rng, None
+        if is_into_dataframe(space) or isinstance(space, np.ndarray):
+            self.candidates = as_frame(space)
+            self.space = _covering_space(self.candidates)
+        else:
+            self.space = as_space(space)
+
+    @cached_property
+    def everything(self) -> Floats | None:
+        """All points, if they are few or were listed."""
+        space = self.space
+        if self.candidates is not None:
+            return space.read(self.candidates)
+        grid = space.grid_unit(_REFERENCE_POINTS) if space.discrete.all() else None
+        return None if grid is None or not len(grid) else space.from_unit(grid)
+
+    @cached_property
+    def reference(self) -> Floats:
+        """Points spread evenly over the region, for averages."""
+        if self.everything is not None:
+            return self.everything
+        return self.space.from_unit(self.space.sample_unit(_REFERENCE_POINTS, "sobol", self.rng))
+
+    def pool(self, n_levels: int | None, n_terms: int) -> tuple[Floats, bool]:
+        """Points among which good runs lie, and whether they are a whole grid.
+
+        Optimal runs of a polynomial lie near a grid of ``n_levels`` a factor; None is any model.
+        """
+        space, listed = self.space, self.everything
+        is_irregular = self.candidates is not None or space.constrained or n_levels is None
+        if listed is not None and (is_irregular or len(listed) <= _SMALL_SPACE):
+            return listed, True
+        levels = [self._levels(j, n_levels) for j in range(len(space))]
+        size = max(_SAMPLED_POOL, 4 * n_terms)
+        is_whole = math.prod(map(len, levels)) <= _LARGEST_GRID
+        if is_whole:
+            unit = np.stack(np.meshgrid(*levels, indexing="ij"), axis=-1).reshape(-1, len(space))
+        else:
+            unit = np.column_stack([self.rng.choice(each, size) for each in levels])
+        points = space.from_unit(unit[space.is_feasible(unit)])
+        if space.constrained:
+            return distinct(np.vstack([points, self._boundary(size // 4)])), False
+        return points, is_whole
+
+    def _levels(self, j: int, count: int | None) -> Floats:
+        space = self.space
+        if space.categorical[j]:
+            return space.unit_levels(j)
+        if count is None:
+            numeric = int((~space.categorical).sum())
+            count = int(np.clip(_SMALL_SPACE ** (1 / numeric), 4, 64)) | 1
+        # Saturating models put runs orders of magnitude below the top of a range.
+        unit = np.r_[np.linspace(0, 1, count), np.geomspace(1e-6, 0.02, count // 8)]
+        factor = space.factors[space.names[j]]
+        return np.unique(factor.to_unit(factor.from_unit(unit)))
+
+    def _boundary(self, size: int) -> Floats:
+        """Points inside a constrained space, on its faces and corners, and between corners."""
+        space, rng = self.space, self.rng
+        stages = [points := space.from_unit(space.sample_unit(size, "random", rng))]
+        for step in range(1, 4 * len(space) + 1 if len(self._directions) else 0):
+            direction = rng.choice(self._directions, size) * rng.choice([-1, 1], (size, 1))
+            reach = space.linear.interval(points, direction)[1]
+            points = self._or_else(points + reach[:, None] * direction, points)
+            stages += [points] if step in (len(space) // 2, 4 * len(space)) else []
+        between = np.where(space.categorical, points, (points + rng.permutation(points)) / 2)
+        return np.vstack([*stages, self._or_else(between, points)])
+
+    def neighbours(self, points: Floats, step: float | None) -> Floats:
+        """Each point, then feasible points one move from it: (points, moves, d).
+
+        Moves go to every other level, to the ends and the middle of each line through the
+        point, and, given a ``step`` as a share of the range, a short way along each line.
+        """
+        space, (count, width) = self.space, points.shape
+        moves = [points[:, None]]
+        for j in np.flatnonzero(~space.linear.involved | space.categorical):
+            unit = self._moves_of(j, points[:, j], step)
+            moves.append(np.repeat(points[:, None], unit.shape[-1], axis=1))
+            moves[-1][:, :, j] = space.factors[space.names[j]].from_unit(unit)
+        if not space.constrained:
+            return np.hstack(moves)
+        for direction in self._directions:
+            low, high = space.linear.interval(points, direction)
+            short = [] if step is None else [np.clip(t * step, low, high) for t in (-1, 1)]
+            lengths = np.column_stack([low, high, (low + high) / 2, *short])
+            moves.append(points[:, None] + lengths[..., None] * direction)
+        # Random moves slide along curved limits, and keep equalities among whole numbers.
+        copies = space.to_unit(np.repeat(points, 16, axis=0))
+        wandered = space.from_unit(space.perturb(copies, self.rng, step or 0.3))
+        trials = np.hstack([*moves, wandered.reshape(count, -1, width)])
+        origins = np.repeat(points, trials.shape[1], axis=0)
+        return self._or_else(trials.reshape(-1, width), origins).reshape(trials.shape)
+
+    def _moves_of(self, j: int, values: Floats, step: float | None) -> Floats:
+        space, factor = self.space, self.space.factors[self.space.names[j]]
+        if space.categorical[j] or factor.n_levels <= (3 if step is None else _MOST_LEVELS_TRIED):
+            return space.unit_levels(j)
+        if step is None:
+            return np.array([0.0, 0.5, 1.0])
+        step = max(step, 2 / factor.n_levels)
+        nearby = factor.to_unit(values)[:, None] + step * np.array([-1, -0.35, 0.35, 1])
+        return np.hstack([np.tile([0.0, 0.5, 1.0], (len(values), 1)), nearby])
+
+    @cached_property
+    def _directions(self) -> Floats:
+        """Moves of few constrained factors that keep the equalities, or follow one more limit."""
+        linear = self.space.linear
+        span, involved = linear.high - linear.low, np.flatnonzero(linear.involved)
+        rank = np.linalg.matrix_rank(linear.A_eq * span) if len(linear.A_eq) else 0
+        found = []
+        for kept in (linear.A_eq, *(np.vstack([linear.A_eq, row]) for row in linear.A_ub)):
+            for size in range(1, min(rank + len(kept) - len(linear.A_eq) + 1, 3) + 1):
+                for columns in map(list, combinations(involved, size)):
+                    part = (kept * span)[:, columns]
+                    basis = null_space(part) if len(part) else np.eye(size)
+                    if basis.shape[1] == 1 and np.abs(basis).min() > 1e-9:
+                        found.append(np.zeros(len(span)))
+                        found[-1][columns] = basis[:, 0] / basis[np.abs(basis).argmax(), 0]
+        return distinct(np.reshape(found, (-1, len(span)))) * span
+
+    def _or_else(self, trials: Floats, fallback: Floats) -> Floats:
+        """Put trials on the levels, and replace those that are not feasible."""
+        linear = self.space.linear
+        unit = self.space.to_unit(np.clip(trials, linear.low, linear.high))
+        # Rounding leaves a move to a bound a hair short of it.
+        unit = np.where(np.abs(unit - unit.round()) < 1e-12, unit.round(), unit)
+        return np.where(self.space.is_feasible(unit)[:, None], self.space.from_unit(unit), fallback)
+
+    def table(self, points: Floats) -> pd.DataFrame:
+        """The points in the user's units; rows of a table of candidates keep their index."""
+        if self.candidates is None:
+            return self.space.table(points)
+        position = {key: row for row, key in enumerate(row_keys(self.everything))}
+        return self.candidates.iloc[[position[key] for key in row_keys(points)]].copy()
+
+
+def distinct(points: Floats) -> Floats:
+    """Drop repeated points, keeping the order."""
+    return points[~pd.Series(row_keys(points.astype(np.float32))).duplicated().to_numpy()]
+
+
+def _covering_space(table: pd.DataFrame) -> Space:
+    factors = dict(Space.from_table(table).factors)
+    values = Space(factors).read(table)
+    for (name, factor), column in zip(factors.items(), values.T, strict=True):
+        if isinstance(factor, Real | Discrete):
+            # A polynomial in the logarithm has to be asked for.
+            factors[name] = Discrete(np.unique(column), log=False)
+    return Space(factors)

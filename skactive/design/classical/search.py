@@ -1,0 +1,144 @@
+"""Find the runs: choose them from a pool, from several starts, then move them off it."""
+
+from collections.abc import Iterator
+from itertools import repeat
+
+import numpy as np
+
+from skactive.design.classical.exchange import sweep
+from skactive.design.classical.problem import Problem
+from skactive.design.classical.region import Region, distinct
+from skactive.inputs import Floats, Ints, check_memory, row_keys
+
+#: Swaps that the search may weigh by default, and the most swaps it makes for each run and term.
+_WORK = 1.5e8
+_STEPS_PER_CELL = 16
+#: A and I have more local optima than D, and small problems can afford this many times the steps.
+_TRACE_EFFORT = 6
+_STEPS_PER_START = 12
+_LOCAL_ROUNDS = 12
+_NONLINEAR_STARTS = 4
+_MOST_SWEEPS = 200
+_NUMBERS_AT_ONCE = 2**20
+
+
+def find_design(
+    problem: Problem, region: Region, pool: Floats, is_whole: bool, n_starts: int | None
+) -> Floats:
+    """The points of the best design found."""
+    rows, n = problem.rows(pool), len(problem.blocks)
+    if rows.shape[0] * rows.shape[2] > 1:
+        starts = range(n_starts or _NONLINEAR_STARTS)
+        designs = [pool[_descend(problem, rows, region.rng)] for _ in starts]
+    else:
+        check_memory(32 * (n + 2 * problem.size) * len(pool) * len(problem.contrasts), "The search")
+        search = _TabuSearch(problem, region.rng)
+        wanted = (
+            _STEPS_PER_CELL * n * problem.size * (1 if problem.weights is None else _TRACE_EFFORT)
+        )
+        steps = min(_WORK / (n * len(pool) * len(problem.contrasts)), wanted)
+        if is_whole:
+            count = n_starts or max(1, round(steps / (_STEPS_PER_START * n)))
+            length = int(np.clip(steps, 2 * n, _STEPS_PER_START * n))
+            designs = search.restarts(pool, count, length)
+        else:
+            firsts = search.restarts(pool, n_starts or int(np.clip(steps / (40 * n), 1, 8)), 2 * n)
+            designs = [search.wander(points, region) for points in firsts]
+    best = max(designs, key=lambda points: score_of(problem, points))
+    return best if pool is region.everything else _refine(problem, region, best)
+
+
+def score_of(problem: Problem, points: Floats) -> float:
+    """The criterion of a design."""
+    return problem.score(problem.information(problem.rows(points, problem.blocks)))
+
+
+class _TabuSearch:
+    """Runs the compiled exchange on pools, with a copy of the pool for each block."""
+
+    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
+        self.problem, self.rng = problem, rng
+
+    def restarts(self, pool: Floats, count: int, n_steps: int) -> list[Floats]:
+        """Designs from ``count`` random starts."""
+        rows, n = self._rows(pool), len(self.problem.blocks)
+        designs = []
+        for _ in range(count):
+            start = self.rng.integers(len(pool), size=n)
+            # Any start may be singular. A ridge lets the determinant repair it; a trace cannot.
+            start = self._run(rows, len(pool), start, n, repair=True)
+            designs.append(pool[self._run(rows, len(pool), start, n_steps)])
+        return designs
+
+    def wander(self, points: Floats, region: Region) -> Floats:
+        """Search among the neighbours of the runs, again and again, in a space too large to list."""
+        n, failures = len(points), 0
+        for _ in range(_LOCAL_ROUNDS):
+            near = self.rng.permutation(np.vstack(region.neighbours(points, None)))
+            pool = distinct(np.vstack([points, near]))[: n + 2048]
+            position = {key: row for row, key in enumerate(row_keys(pool.astype(np.float32)))}
+            start = np.array([position[key] for key in row_keys(points.astype(np.float32))])
+            n_steps = int(np.clip(_WORK / (_LOCAL_ROUNDS * n * len(pool)), n / 4, 4 * n))
+            found = self._run(self._rows(pool), len(pool), start, n_steps)
+            points, failures = pool[found], failures + 1 if np.array_equal(found, start) else 0
+            if failures == 3:
+                break
+        return points
+
+    def _rows(self, pool: Floats) -> Floats:
+        count = int(self.problem.blocks.max()) + 1
+        return self.problem.rows(np.tile(pool, (count, 1)), np.arange(count).repeat(len(pool)))
+
+    def _run(
+        self, rows: Floats, size: int, start: Ints, n_steps: int, repair: bool = False
+    ) -> Ints:
+        from skactive.design.classical.tabu import tabu_exchange
+
+        problem, first = self.problem, size * self.problem.blocks
+        information = problem.information(rows[:, first + start])[0]
+        inverse = np.linalg.inv(information + 1e-3 * repair * np.eye(len(information)))
+        weights = None if repair or problem.weights is None else problem.weights[0]
+        ranges = np.column_stack([first, first + size])
+        found = tabu_exchange(
+            rows[0, :, 0], inverse, weights, first + start, ranges, n_steps, self.rng
+        )
+        return found - first
+
+
+def _descend(problem: Problem, pool_rows: Floats, rng: np.random.Generator) -> Ints:
+    """Exchange runs for members of the pool until none improves."""
+    chosen = rng.integers(pool_rows.shape[1], size=len(problem.blocks))
+    rows, score = pool_rows[:, chosen], -np.inf
+    for _ in range(_MOST_SWEEPS):
+        taken = sweep(problem, rows, repeat(pool_rows, len(chosen)))
+        chosen = np.where(taken < 0, chosen, taken)
+        before, score = score, problem.score(problem.information(rows))
+        if score < before + 1e-3:
+            break
+    return chosen
+
+
+def _refine(problem: Problem, region: Region, points: Floats) -> Floats:
+    """Coordinate exchange (Meyer and Nachtsheim, 1995), with steps that shrink as gains dry up."""
+    rows = problem.rows(points, problem.blocks)
+    step, score = 0.1, problem.score(problem.information(rows))
+    finest, enough = (1e-7, 1e-6) if problem.terms.n_levels is None else (2e-3, 1e-4)
+    for _ in range(_MOST_SWEEPS):
+        near = region.neighbours(points, step)
+        taken = sweep(problem, rows, _options(problem, near, rows[:, 0].size))
+        points = near[np.arange(len(points)), np.maximum(taken, 0)]
+        before, score = score, problem.score(problem.information(rows))
+        if score < before + enough:
+            step /= 6
+            if step < finest:
+                break
+    return points
+
+
+def _options(problem: Problem, near: Floats, numbers_per_point: int) -> Iterator[Floats]:
+    """The rows of each run's neighbours, computed for many runs at a time."""
+    count, moves, _ = near.shape
+    stride = max(1, _NUMBERS_AT_ONCE // (moves * numbers_per_point))
+    for part in (slice(first, first + stride) for first in range(0, count, stride)):
+        rows = problem.rows(np.vstack(near[part]), problem.blocks[part].repeat(moves))
+        yield from (rows[:, first : first + moves] for first in range(0, rows.shape[1], moves))

@@ -1,0 +1,173 @@
+"""What each run contributes to the information matrix of a model.
+
+Rows have the shape (draws, runs, rows per run, terms), and the information of a design is the sum
+of their outer products. A linear model has a single draw and one row per run. A nonlinear model
+has one matrix for each draw from its prior, and a row for each output.
+"""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.base import clone
+
+from skactive.inputs import Bools, Floats, check_choice
+from skactive.models.bayesian import ParametricModel
+from skactive.models.bayesian.laplace import sensitivities
+from skactive.models.bayesian.likelihoods import Outcomes
+from skactive.models.bayesian.normals import even_normals
+from skactive.spaces import Categorical, Space
+
+_PRIOR_DRAWS = 64
+
+
+class Terms:
+    """The named coefficients of a model."""
+
+    names: list[str]
+    #: Levels per factor near which optimal runs lie; None if there is no telling.
+    n_levels: int | None = None
+    #: Whether a term that the others determine is dropped, rather than an error.
+    drops_aliases = True
+
+    def rows(self, points: Floats) -> Floats:
+        """The rows of runs, for a noise of one unless the model states its own."""
+        raise NotImplementedError
+
+    def gradients(self, points: Floats) -> Floats:
+        """How predictions depend on the coefficients, in the same shape."""
+        return self.rows(points)
+
+
+def make_terms(model: Any, space: Space, sample: Any, rng: np.random.Generator) -> Terms:
+    """Read a model; ``sample()`` gives points that span the region."""
+    if isinstance(model, ParametricModel):
+        return Nonlinear(model, space, sample(), rng)
+    if hasattr(model, "transform"):
+        return Transformed(model, space, sample())
+    if not isinstance(model, str):
+        raise TypeError(
+            "model must be 'linear', 'interactions', 'quadratic', a scikit-learn transformer or a "
+            f"ParametricModel; got {model!r}."
+        )
+    return Polynomial(check_choice(model, "model", ("linear", "interactions", "quadratic")), space)
+
+
+class Polynomial(Terms):
+    """Main effects, then products of two factors, then squares.
+
+    The components of a mixture stay as proportions and come before the intercept, so dropping
+    the terms that they determine leaves Scheffé's model.
+    """
+
+    def __init__(self, kind: str, space: Space) -> None:
+        self.space, self.n_levels = space, 3 if kind == "quadratic" else 2
+        self.in_mixture: Bools = np.isin(np.arange(len(space)), np.hstack([[], *space.mixtures]))
+        labels, owners = ["1"], [-1]
+        for j, (name, factor) in enumerate(space.factors.items()):
+            if isinstance(factor, Categorical):
+                own = [f"{name}[{level}]" for level in factor.levels[:-1]]
+            else:
+                own = [f"log({name})" if factor.log and not self.in_mixture[j] else str(name)]
+            labels, owners = labels + own, owners + [j] * len(own)
+        columns = range(1, len(labels))
+        pairs = [(0, column) for column in columns]
+        pairs.insert(len(pairs) if space.mixtures else 0, (0, 0))
+        if kind != "linear":
+            pairs += [(a, b) for a, b in combinations(columns, 2) if owners[a] != owners[b]]
+        if kind == "quadratic":
+            pairs += [(a, a) for a in columns if not space.categorical[owners[a]]]
+        self.left, self.right = np.array(pairs).T
+        self.names = [_term_name(labels, a, b) for a, b in pairs]
+
+    def rows(self, points: Floats) -> Floats:
+        space = self.space
+        coded = np.where(self.in_mixture, points, 2 * space.to_unit(points) - 1)
+        columns = [np.ones(len(points))]
+        for j in range(len(space)):
+            if space.categorical[j]:
+                indicators = np.equal.outer(np.arange(space.n_levels[j]), points[:, j]) * 1.0
+                columns += list(indicators[:-1] - indicators[-1])
+            else:
+                columns.append(coded[:, j])
+        effects = np.array(columns)
+        return np.asarray((effects[self.left] * effects[self.right]).T[None, :, None])
+
+
+class Transformed(Terms):
+    """The columns of a scikit-learn transformer, as they are."""
+
+    def __init__(self, transformer: Any, space: Space, sample: Floats) -> None:
+        self.space, self.transformer = space, clone(transformer).fit(space.table(sample))
+        width = self.rows(sample[:1]).shape[-1]
+        try:
+            self.names = list(self.transformer.get_feature_names_out())
+        except AttributeError:
+            self.names = [f"x{j}" for j in range(width)]
+
+    def rows(self, points: Floats) -> Floats:
+        table = self.space.table(points)
+        matrix = self.transformer.transform(table)
+        matrix = np.asarray(matrix.toarray() if sparse.issparse(matrix) else matrix, dtype=float)
+        for row in np.flatnonzero(~np.isfinite(matrix).all(axis=1)):
+            raise ValueError(f"The model's terms are not finite at {table.iloc[row].to_dict()}.")
+        return matrix[None, :, None]
+
+
+class Nonlinear(Terms):
+    """The Fisher information of a model function, at draws from its prior or posterior."""
+
+    drops_aliases = False
+
+    def __init__(
+        self, model: ParametricModel, space: Space, sample: Floats, rng: np.random.Generator
+    ) -> None:
+        knowledge = model.knowledge()
+        self.space, self.simulator = space, knowledge.simulator
+        self.names = self.simulator.prior.names
+        # A posterior is moved as a population, which needs more draws than are kept.
+        normals = even_normals(rng, 1, 8 * _PRIOR_DRAWS, len(self.names))
+        runs = self.simulator.read(space.table(sample[:: 1 + len(sample) // 256]))
+
+        def draw(state: Any) -> Floats:
+            z: Floats = state.draw(normals, rng)[0, :_PRIOR_DRAWS]
+            state.outcomes(z, runs)
+            return z
+
+        parameters = self.simulator.prior.parameters(knowledge.where_defined(runs, draw, rng))
+        self.draws = np.column_stack(list(parameters.values()))
+        self.draws = self.draws if np.ptp(self.draws, axis=0).any() else self.draws[:1]
+        self.steps = np.maximum(1e-6 * self.draws.std(axis=0), 1e-8 * np.abs(self.draws))
+        self.steps[self.steps == 0] = 1e-8
+        # A narrow prior around zero gives no hint of a step that the model can feel.
+        for _ in range(3):
+            mean = self._nudged(sample[:: 1 + len(sample) // 64]).mean
+            change = np.nanmax(np.abs(mean[:, 1:] - mean[:, :1]), axis=(0, 2))
+            self.steps[:, (change > 0) & (change < 1e-11 * np.nanmax(np.abs(mean)))] *= 1e3
+
+    def rows(self, points: Floats) -> Floats:
+        return self._arranged(sensitivities(self._nudged(points), self.steps.T)[0], len(points))
+
+    def gradients(self, points: Floats) -> Floats:
+        mean = self._nudged(points).mean
+        slopes = np.nan_to_num((mean[:, 1:] - mean[:, :1]) / self.steps.T)
+        return self._arranged(np.moveaxis(slopes, -1, 0), len(points))
+
+    def _nudged(self, points: Floats) -> Outcomes:
+        count = len(self.names)
+        nudged = self.draws + np.eye(count + 1, count, k=-1)[:, None] * self.steps
+        parameters = dict(zip(self.names, nudged.reshape(-1, count).T, strict=True))
+        outcomes = self.simulator.outcomes_at(
+            parameters, self.simulator.read(self.space.table(points))
+        )
+        return outcomes.regrouped(len(outcomes.mean), count + 1, len(self.draws))
+
+    def _arranged(self, rows: Floats, count: int) -> Floats:
+        return rows.reshape(len(self.draws), count, -1, len(self.names))
+
+
+def _term_name(labels: list[str], a: int, b: int) -> str:
+    if a == 0:
+        return labels[b] if b else "intercept"
+    return f"{labels[a]}^2" if a == b else f"{labels[a]}*{labels[b]}"
