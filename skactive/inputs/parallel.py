@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
+from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
 
 Item = TypeVar("Item")
@@ -21,6 +22,8 @@ def parallel_map(
 ) -> Iterator[Result]:
     """Yield each ``function(item)`` once it is ready, in the order of ``items`` if ``ordered``."""
     return_as = "generator" if ordered else "generator_unordered"
+    if not get_active_backend()[0].supports_return_generator:
+        return_as = "list"
     parallel = Parallel(n_jobs=n_jobs, prefer=prefer, return_as=return_as)
     results = parallel(delayed(function)(item) for item in items)
     if progress:
