@@ -15,8 +15,8 @@ from skactive.timeseries.panel import BATCH_POINTS, Panel
 _BATCH_ROWS = 256
 #: Functions that take one series at a time gain nothing from large batches; workers do from many.
 _UNBATCHED_ROWS = 16
-#: Working memory of the whole catalogue; no single function needs more than a fifth of it.
-_BYTES_PER_POINT = 1200
+#: Working memory of the hungriest function.
+_BYTES_PER_POINT = 300
 
 
 class _Job(NamedTuple):
@@ -42,8 +42,7 @@ def extract(
     edges = [0, *accumulate(map(_count_columns, functions))]
     check_memory(8 * len(panel) * edges[-1], f"{edges[-1]:,} features of {len(panel):,} series")
     longest = int(panel.lengths.max(initial=0))
-    per_point = min(_BYTES_PER_POINT, _BYTES_PER_POINT // 5 * max(map(len, functions)))
-    check_memory(per_point * longest, f"A series of {longest:,} points")
+    check_memory(_BYTES_PER_POINT * longest, f"A series of {longest:,} points")
     table = np.full((len(panel), edges[-1]), np.nan)
     is_batched = all(function.is_batched for channel in functions for function in channel)
     jobs = list(_plan(panel, functions, _BATCH_ROWS if is_batched else _UNBATCHED_ROWS))
@@ -85,13 +84,15 @@ def _plan(
 
 def _compute(job: _Job) -> Array:
     block = np.empty((len(job.rows), _count_columns(job.functions)))
-    start = 0
+    start, last_step = 0, ""
     # Whatever is undefined, such as 0 / 0, becomes NaN.
     with np.errstate(all="ignore"):
         batch = job.panel.batch(job.rows, job.channels)
         for function in job.functions:
+            if batch.width > BATCH_POINTS and not (last_step and function.shares == last_step):
+                batch = batch.like(batch.values)  # a long series' shared results would fill memory
             stop = start + function.n_columns
             block[:, start:stop] = function.evaluate(batch)
-            start = stop
+            start, last_step = stop, function.shares
     block[np.isinf(block)] = np.nan
     return block

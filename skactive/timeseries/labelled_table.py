@@ -26,7 +26,7 @@ def sample_rows(y: Any, n_rows: int) -> tuple[Array, Array, Array]:
     if not labelled.size:
         raise ValueError("y holds no label.")
     labels = infer_labels(targets.ravel()[labelled])
-    if labels.dtype.kind == "f" and np.any(labels != np.round(labels)):
+    if labels.dtype.kind == "f" and np.any(labels % 1) and len(np.unique(labels)) > _TARGET_BINS:
         labels = np.searchsorted(np.sort(labels), labels) * _TARGET_BINS // len(labels)
     classes = pd.factorize(labels)[0]
     spread = np.linspace(0, len(classes) - 1, min(len(classes), MOST_ROWS)).round().astype(int)

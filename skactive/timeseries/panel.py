@@ -109,6 +109,8 @@ def _gaps_as_nan(X: Rows) -> Rows:
 
 def _from_list(X: list[Any]) -> Panel:
     data = [_channels(series, row) for row, series in enumerate(X)]
+    if not data[0]:
+        raise ValueError(f"Series 0 has no channels. {_FORMS}")
     spans = np.empty((2, len(data), len(data[0])), dtype=np.intp)
     for row, channels in enumerate(data):
         if len(channels) != len(data[0]):
@@ -124,6 +126,8 @@ def _from_list(X: list[Any]) -> Panel:
 
 
 def _channels(series: Any, row: int) -> list[Array]:
+    if type(series) is np.ndarray and series.ndim in (1, 2) and series.dtype.kind in "biuf":
+        return list(series) if series.ndim == 2 else [series]  # the usual case, quickly
     if is_into_dataframe(series):
         raise ValueError(
             f"Series {row} is a frame, whose channels could be its rows or its columns. Pass an "

@@ -12,7 +12,7 @@ from skactive.inputs import Floats, Rows, check_choice
 from skactive.timeseries.batch import Array
 from skactive.timeseries.catalogue import CATALOGUE
 from skactive.timeseries.extraction import extract
-from skactive.timeseries.panel import check_series
+from skactive.timeseries.panel import Panel, check_series
 from skactive.timeseries.settings import Functions, resolve_channels, to_settings
 
 
@@ -89,7 +89,14 @@ class TimeSeriesFeatures(TransformerMixin, BaseEstimator):
         ``(length,)`` or ``(channels, length)`` array for each series.
         """
         check_is_fitted(self)
+        return self._extract(check_series(X))
+
+    def fit_transform(self, X: Rows, y: Any = None) -> Floats:
+        """Fit and transform, validating the series only once."""
         panel = check_series(X)
+        return self.fit(panel)._extract(panel)
+
+    def _extract(self, panel: Panel) -> Floats:
         if panel.n_channels != self.n_channels_:
             raise ValueError(
                 f"X has {panel.n_channels} channels, but the series in fit had {self.n_channels_}."

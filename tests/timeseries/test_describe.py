@@ -111,3 +111,8 @@ def test_function_statistics():
 def test_labels_must_match_the_series():
     with pytest.raises(ValueError, match=r"each of 30 series; got \(29,\)"):
         describe_dataset(TABLE, Y[1:])
+
+
+def test_numbers_are_cut_into_quintiles_unless_they_are_few():
+    assert describe_table(TABLE, TABLE[:, 0])["majority_share"] == 0.2
+    assert describe_table(TABLE, [0.5] + [1.5] * 29)["n_classes"] == 2

@@ -131,7 +131,7 @@ def working_memory(X):
 
 
 def test_memory_of_a_long_series():
-    assert working_memory(np.random.default_rng(0).normal(size=(1, 100_000))) < 200e6
+    assert working_memory(np.random.default_rng(0).normal(size=(1, 100_000))) < 30e6
 
 
 def test_memory_does_not_grow_with_the_number_of_series():
@@ -140,7 +140,7 @@ def test_memory_does_not_grow_with_the_number_of_series():
 
 
 @pytest.mark.parametrize(
-    ("length", "functions"), [(10**7, None), (100_000, ["approximate_entropy"])]
+    ("length", "functions"), [(4 * 10**7, None), (100_000, ["approximate_entropy"])]
 )
 def test_what_cannot_fit_is_refused(length, functions):
     with pytest.raises(ValueError, match="the limit is 8 GiB"):
@@ -166,3 +166,8 @@ def test_what_cannot_fit_is_refused(length, functions):
 def test_bad_series_are_named(X, message):
     with pytest.raises(ValueError, match=message):
         extract(X)
+
+
+def test_a_series_without_channels_is_refused():
+    with pytest.raises(ValueError, match="Series 0 has no channels"):
+        extract([np.zeros((0, 5))])

@@ -49,43 +49,43 @@ def _pooled(x: Batch, of_diff: bool) -> dict[str, Array]:
     }
 
 
-@feature(_ALL, cost=98, vectorised=True, shares="kernels")
+@feature(_ALL, cost=90, vectorised=True, shares="kernels")
 def kernel_wins(x: Batch, scale: Array, kernel: Array) -> Array:
     """Share of the points where a kernel has its group's lowest response, below zero."""
     return _pooled(x, False)["wins"][:, scale, kernel]
 
 
-@feature(_ALL, cost=110, vectorised=True, shares="kernels")
+@feature(_ALL, cost=90, vectorised=True, shares="kernels")
 def kernel_strength(x: Batch, scale: Array, kernel: Array) -> Array:
     """Root of the mean size of a kernel's response, counted where it is its group's highest."""
     return _pooled(x, False)["strength"][:, scale, kernel]
 
 
-@feature(_ALL, cost=98, vectorised=True, shares="kernels")
+@feature(_ALL, cost=90, vectorised=True, shares="kernels")
 def kernel_positive(x: Batch, scale: Array, kernel: Array) -> Array:
     """Share of the points where a kernel's response is positive."""
     return _pooled(x, False)["positive"][:, scale, kernel]
 
 
-@feature(_HALF, cost=92, vectorised=True, shares="kernels")
+@feature(_HALF, cost=90, vectorised=True, shares="kernels")
 def kernel_peak(x: Batch, scale: Array, kernel: Array) -> Array:
     """A kernel's highest response, or zero."""
     return _pooled(x, False)["peak"][:, scale, kernel]
 
 
-@feature(_HALF, cost=95, vectorised=True, shares="kernels")
+@feature(_HALF, cost=90, vectorised=True, shares="kernels")
 def kernel_position(x: Batch, scale: Array, kernel: Array) -> Array:
     """Centre of a kernel's squared positive response, as a share of the length."""
     return _pooled(x, False)["position"][:, scale, kernel]
 
 
-@feature(_ALL, cost=92, vectorised=True, shares="diff_kernels")
+@feature(_ALL, cost=90, vectorised=True, shares="diff_kernels")
 def kernel_diff_wins(x: Batch, scale: Array, kernel: Array) -> Array:
     """`kernel_wins` of the first differences."""
     return _pooled(x, True)["wins"][:, scale, kernel]
 
 
-@feature(_ALL, cost=100, vectorised=True, shares="diff_kernels")
+@feature(_ALL, cost=90, vectorised=True, shares="diff_kernels")
 def kernel_diff_strength(x: Batch, scale: Array, kernel: Array) -> Array:
     """`kernel_strength` of the first differences."""
     return _pooled(x, True)["strength"][:, scale, kernel]
@@ -97,13 +97,13 @@ def kernel_diff_positive(x: Batch, scale: Array, kernel: Array) -> Array:
     return _pooled(x, True)["positive"][:, scale, kernel]
 
 
-@feature(_HALF, cost=89, vectorised=True, shares="diff_kernels")
+@feature(_HALF, cost=90, vectorised=True, shares="diff_kernels")
 def kernel_diff_peak(x: Batch, scale: Array, kernel: Array) -> Array:
     """`kernel_peak` of the first differences."""
     return _pooled(x, True)["peak"][:, scale, kernel]
 
 
-@feature(_HALF, cost=89, vectorised=True, shares="diff_kernels")
+@feature(_HALF, cost=90, vectorised=True, shares="diff_kernels")
 def kernel_diff_position(x: Batch, scale: Array, kernel: Array) -> Array:
     """`kernel_position` of the first differences."""
     return _pooled(x, True)["position"][:, scale, kernel]

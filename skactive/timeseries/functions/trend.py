@@ -33,7 +33,7 @@ def linear_trend(x: Batch, attr: str) -> Array:
     if attr != "pvalue":
         return np.asarray(line[attr])
     pvalue = 2 * stdtr(x.lengths - 2, -np.abs(line["slope"] / line["stderr"]))
-    return np.where(x.lengths == 2, x.std == 0, pvalue)
+    return np.asarray(np.where(x.lengths == 2, x.std == 0, pvalue))
 
 
 def _aggregate_chunks(x: Batch, size: int) -> Batch:
