@@ -22,13 +22,13 @@ _ENTRIES = {
     "bend": (0.0, 2.0, -14.0, 14.0),
     "wave decay": (2.0, 1.5, 0.0, 10.0),
     "constant": (0.0, 1.0, -5.0, 10.0),
-    "line": (-0.5, 2.0, -20.0, 10.0),
+    "line": (2.0, 1.5, -20.0, 10.0),
     "parabola": (1.0, 2.5, -20.0, 12.0),
-    "product": (0.0, 3.0, -20.0, 12.0),
+    "product": (2.0, 2.5, -20.0, 12.0),
     "wave": (-3.0, 3.0, -25.0, 5.0),
-    "level": (-2.0, 2.0, -20.0, 5.0),
+    "level": (-0.5, 1.5, -20.0, 5.0),
 }
-_TYPICAL_LENGTH = 0.22  # times the root of the dimension, as distances grow
+_TYPICAL_LENGTH = 0.32  # times the root of the dimension, as distances grow
 _SHARED_LENGTH_SD = 0.7
 _OWN_LENGTH_SD = 0.6
 _BEND_AGAINST_EMPHASIS = 3.0
