@@ -13,7 +13,7 @@ from skactive.timeseries.function import choose, feature, grid
 _WELCH_SEGMENT = 256
 _BANDS = 16
 #: Added to shares of power before a logarithm, which would otherwise magnify rounding errors.
-POWER_FLOOR = 1e-12
+_POWER_FLOOR = 1e-12
 
 
 @feature(
@@ -113,7 +113,7 @@ def spectral_shape(x: Batch, attr: Array) -> Array:
     squares = offsets * offsets
     variance = _expected(x, squares)
     # A pure tone has a spread made of rounding errors, and no shape.
-    scale = np.where(variance > POWER_FLOOR**2, variance, np.nan)
+    scale = np.where(variance > _POWER_FLOOR**2, variance, np.nan)
     shape = {
         "spread": np.sqrt(variance),
         "skewness": _expected(x, squares * offsets) / scale**1.5,
@@ -125,7 +125,7 @@ def spectral_shape(x: Batch, attr: Array) -> Array:
 @feature(grid(q=[0.05, 0.25, 0.5, 0.75, 0.95, 0.99]), cost=4)
 def spectral_rolloff(x: Batch, q: float) -> Array:
     """Lowest frequency up to which the share `q` of the power lies."""
-    below = count(_power(x).cumulative.values < q - POWER_FLOOR)
+    below = count(_power(x).cumulative.values < q - _POWER_FLOOR)
     return _if_varying(x, (below + 1) / x.lengths)
 
 
@@ -133,7 +133,7 @@ def spectral_rolloff(x: Batch, q: float) -> Array:
 def spectral_peak(x: Batch, attr: Array) -> Array:
     """Frequency with the most power, and its share of the power."""
     power = _power(x)
-    strongest = (power.values >= power.max - POWER_FLOOR).argmax(axis=1, keepdims=True)
+    strongest = (power.values >= power.max - _POWER_FLOOR).argmax(axis=1, keepdims=True)
     peak = {"frequency": (strongest + 1) / x.lengths, "share": power.max}
     return _if_varying(x, choose(attr, peak))
 
@@ -147,7 +147,7 @@ def spectral_entropy(x: Batch) -> Array:
 
 @shared
 def _log_power(x: Batch) -> Batch:
-    return _power(x).like(np.log(_power(x).values + POWER_FLOOR))
+    return _power(x).like(np.log(_power(x).values + _POWER_FLOOR))
 
 
 @feature(cost=2)
@@ -169,7 +169,9 @@ def _band_levels(x: Batch) -> Array:
     """Give the log of the mean power in bands that widen with frequency, as mel bands do."""
     edges = x.spectrum.lengths * np.arange(_BANDS + 1) ** 2 // _BANDS**2
     starts, stops = edges[:, :-1], np.maximum(edges[:, 1:], edges[:, :-1] + 1)
-    return np.asarray(np.log(_power(x).sum_between(starts, stops) / (stops - starts) + POWER_FLOOR))
+    return np.asarray(
+        np.log(_power(x).sum_between(starts, stops) / (stops - starts) + _POWER_FLOOR)
+    )
 
 
 @feature(grid(band=range(_BANDS)), cost=3, vectorised=True)
