@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.dummy import DummyRegressor
@@ -22,7 +21,7 @@ from skactive.evaluation.methods import (
     seeded_model,
 )
 from skactive.evaluation.result import Comparison, Measure
-from skactive.evaluation.runner import Folder, RunName, Trace, budget_measures, run_all
+from skactive.evaluation.runner import Folder, Trace, budget_measures, run_all
 from skactive.evaluation.scoring import (
     AllClasses,
     Scorer,
@@ -30,7 +29,6 @@ from skactive.evaluation.scoring import (
     held_out_measures,
     make_scorers,
 )
-from skactive.evaluation.statistics import Pairing, labelled_overlap
 from skactive.inputs import (
     Floats,
     Ints,
@@ -155,8 +153,14 @@ def compare_strategies(
         scorers=make_scorers(scoring, classifier),
     )
     runs = run_all(_play, task, methods, folds, n_jobs=n_jobs, cache=cache, progress=progress)
-    if n_seeds == 1:  # with more, the interval measures what is seed noise instead
-        pairing = _by_labels_in_common(pairing, splits, runs.picks)
+    labelled: dict[str, dict[int, Ints]] = {}
+    for (method, repeat), picks in runs.picks.items():  # one seed stands for each split
+        labelled.setdefault(method, {})[repeat // n_seeds] = picks["row"].to_numpy()
+    pairing = pairing.given_labels(
+        train=[split.train for split in splits[::n_seeds]],
+        test=[fold.test for fold in folds[::n_seeds]],
+        labelled={method: list(rows.values()) for method, rows in labelled.items()},
+    )
     return Comparison(
         **vars(runs),
         spent="n" if cost is None else "cost",
@@ -225,20 +229,6 @@ def _fit_to_pool(budget: Budget, pool_size: int) -> Budget:
     return replace(budget, total=pool_size)
 
 
-def _by_labels_in_common(
-    pairing: Pairing, splits: list[Fold], picks: dict[RunName, pd.DataFrame]
-) -> Pairing:
-    labelled: dict[str, list[Ints]] = {}
-    for (method, _), chosen in picks.items():
-        labelled.setdefault(method, []).append(chosen["row"].to_numpy())
-    train, test = [split.train for split in splits], [split.test for split in splits]
-    overlaps = {
-        method: labelled_overlap(pairing.overlap, train, test, rows)
-        for method, rows in labelled.items()
-    }
-    return replace(pairing, by_method=overlaps)
-
-
 def _play(task: _Task, method: Any, fold: Fold, trace: Trace) -> None:
     seed = derive_seed(fold.seed, 1)
     learner, estimator = seeded_method(method, seed), seeded_model(task.estimator, seed)
@@ -256,7 +246,7 @@ def _play(task: _Task, method: Any, fold: Fold, trace: Trace) -> None:
         return check_picks(learner.query(n=n, **options), n, labelled) if n else np.arange(0)
 
     if task.n_initial:
-        rows = np.arange(min(task.n_initial, len(answers)))  # the pool is shuffled
+        rows: Ints = np.arange(min(task.n_initial, len(answers)))  # the pool is shuffled
     else:
         learner.fit(pool, known.copy())
         rows = ask()

@@ -134,7 +134,7 @@ class TableLab:
 
     def costs(self, runs: pd.DataFrame) -> Floats:
         """Return what each run costs."""
-        return self._setup.costs[runs.index.to_numpy()]
+        return self._setup.costs.take(np.asarray(runs.index))
 
     def typical_cost(self) -> float:
         """Return the mean cost of a random run."""

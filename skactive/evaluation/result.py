@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -205,13 +205,23 @@ class Comparison:
         rows = {}
         for method, table in tables.items():
             q25, median, q75 = np.percentile(table.iloc[:, -1], [25, 50, 75])
-            pairing = self.pairing.between(method, baseline)
+            paired = table.align(tables.get(baseline, table.iloc[:0]), join="inner", axis="index")
+            ours, theirs = (
+                statistics.mean_height(curves) if on == "area" else curves.iloc[:, -1]
+                for curves in paired
+            )
+            differences = statistics.subtract(ours, theirs)
+            mean, low, high = self.pairing.interval(differences, level, (method, baseline))
             rows[method] = {
                 "median": median,
                 "q25": q25,
                 "q75": q75,
                 "area": statistics.mean_height(table).mean(),
-                **self._contrast(table, tables.get(baseline, table.iloc[:0]), pairing, on, level),
+                "saving": statistics.saving(*(self._sign * curves for curves in paired)),
+                "difference": mean,
+                "low": low,
+                "high": high,
+                "verdict": statistics.verdict(self._sign * mean, established=low > 0 or high < 0),
                 "repeats": len(table),
             }
         if baseline in rows:
@@ -256,29 +266,6 @@ class Comparison:
         )
         failed = self.failures.groupby("method", sort=False).size()
         return caption + "".join(f" Failed runs of {name!r}: {n}." for name, n in failed.items())
-
-    def _contrast(
-        self,
-        table: pd.DataFrame,
-        baseline: pd.DataFrame,
-        pairing: statistics.Pairing,
-        on: str,
-        level: float,
-    ) -> dict[str, Any]:
-        table, baseline = table.align(baseline, join="inner", axis="index")
-        ours, theirs = (
-            statistics.mean_height(curves) if on == "area" else curves.iloc[:, -1]
-            for curves in (table, baseline)
-        )
-        differences = statistics.subtract(ours, theirs)
-        mean, low, high = statistics.paired_interval(differences, pairing, level)
-        return {
-            "saving": statistics.saving(self._sign * table, self._sign * baseline),
-            "difference": mean,
-            "low": low,
-            "high": high,
-            "verdict": statistics.verdict(self._sign * mean, established=low > 0 or high < 0),
-        }
 
     @property
     def _sign(self) -> int:

@@ -1,7 +1,8 @@
 """Statistics of learning curves. A table of curves has a row per repeat, a column per budget."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -16,57 +17,62 @@ class Pairing:
 
     #: Consecutive repeats that share one split of the data.
     seeds_per_split: int = 1
-    #: Test rows per training row, if the splits come from the same data; else zero.
+    #: The share of the variance between splits that more splits of the same rows cannot remove.
     overlap: float = 0.0
-    #: A smaller overlap for each method whose runs used mostly different rows.
-    by_method: Mapping[str, float] = field(default_factory=dict)
+    #: The like share of the variance between single runs, for each method that reuses labels.
+    label_overlap: Mapping[str, float] = field(default_factory=dict)
 
-    def between(self, *methods: str) -> "Pairing":
-        """Return the pairing that holds for the differences between these methods."""
-        overlap = max(self.by_method.get(method, self.overlap) for method in methods)
-        return Pairing(self.seeds_per_split, overlap)
+    def given_labels(
+        self, train: Sequence[Ints], test: Sequence[Ints], labelled: Mapping[str, Sequence[Ints]]
+    ) -> Self:
+        """Adapt to runs that learned from a few chosen rows of each split's training rows.
+
+        Such runs depend on each other through the labels that they have in common: hardly at all
+        if they pick at random, and more than whole training sets do if they pick the same few.
+        The exponent is empirical; 2 fell short of the level in simulations.
+        """
+        in_train, in_test = _shared_fraction(train), _shared_fraction(test)
+        if self.overlap == 0 or in_train == 0 or in_test == 1:
+            return self
+        n_test = np.mean([len(rows) for rows in test])
+        label_overlap = {}
+        for method, picks in labelled.items():
+            reuse = min(_shared_fraction(picks) / in_train, 1.0)
+            n_labelled = np.mean([len(rows) for rows in picks])
+            label_overlap[method] = float(reuse**1.5 * n_test / (n_test + n_labelled))
+        overlap = min(self.overlap, in_test / (1 - in_test))
+        return replace(self, overlap=overlap, label_overlap=label_overlap)
+
+    def interval(
+        self, differences: pd.Series, level: float, methods: Sequence[str] = ()
+    ) -> tuple[float, float, float]:
+        """Return the mean of two methods' differences by repeat, and the ends of its t interval.
+
+        More splits of the same rows cannot average away the luck of having these rows, so the
+        variance keeps a share of the spread between splits (Nadeau and Bengio, 2003). The spread
+        between seeds does average away, and is left out of that share where it can be measured.
+        """
+        splits = differences.groupby(differences.index // self.seeds_per_split)
+        means = splits.mean()
+        mean = float(means.mean())
+        if len(means) < 2:
+            return mean, np.nan, np.nan
+        between = means.var()
+        from_seeds = (splits.var() / splits.size()).fillna(0.0).mean()
+        lasting = max(
+            self.overlap * max(between - from_seeds, 0.0),
+            max([0.0, *(self.label_overlap.get(name, 0.0) for name in methods)])
+            * differences.var(),
+        )
+        quantile = stats.t.ppf((1 + level) / 2, len(means) - 1)
+        margin = float(quantile * np.sqrt(between / len(means) + lasting))
+        return mean, mean - margin, mean + margin
 
 
-def shared_fraction(row_sets: Sequence[Ints]) -> float:
+def _shared_fraction(row_sets: Sequence[Ints]) -> float:
     """Return the chance that a row of one set is also in another one."""
     counts = np.bincount(np.concatenate(row_sets))
     return float(counts @ (counts - 1) / (counts.sum() * max(len(row_sets) - 1, 1)))
-
-
-def labelled_overlap(
-    overlap: float, train: Sequence[Ints], test: Sequence[Ints], labelled: Sequence[Ints]
-) -> float:
-    """Shrink the overlap of splits for runs that learned from only some of the training rows.
-
-    Runs depend on each other through the labels and the test rows that they have in common. The
-    square root is empirical: in simulations the plain ratio covered as little as 93% for 95%.
-    """
-    in_train, in_test = shared_fraction(train), shared_fraction(test)
-    if in_train == 0 or in_test == 1:
-        return overlap
-    through_labels = overlap * np.sqrt(shared_fraction(labelled) / in_train)
-    return float(min(overlap, max(through_labels, in_test / (1 - in_test))))
-
-
-def paired_interval(
-    differences: pd.Series, pairing: Pairing, level: float
-) -> tuple[float, float, float]:
-    """Return the mean of differences indexed by repeat, and the ends of its t interval.
-
-    More splits of the same rows cannot average away the luck of having these rows, so the
-    variance keeps a share of the spread between splits (Nadeau and Bengio, 2003). The spread
-    between seeds does average away, and is left out of that share where it can be measured.
-    """
-    splits = differences.groupby(differences.index // pairing.seeds_per_split)
-    means = splits.mean()
-    mean = float(means.mean())
-    if len(means) < 2:
-        return mean, np.nan, np.nan
-    between = means.var()
-    from_seeds = (splits.var() / splits.size()).fillna(0.0).mean()
-    variance = between / len(means) + pairing.overlap * max(between - from_seeds, 0.0)
-    margin = float(stats.t.ppf((1 + level) / 2, len(means) - 1) * np.sqrt(variance))
-    return mean, mean - margin, mean + margin
 
 
 def mean_height(curves: pd.DataFrame) -> pd.Series:
