@@ -6,9 +6,8 @@ from numbers import Integral
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.base import clone
 
+from skactive.base.labels import is_among
 from skactive.inputs import (
     Bools,
     Floats,
@@ -18,12 +17,12 @@ from skactive.inputs import (
     check_costs,
     check_count,
     check_positions,
-    concat_rows,
     n_rows,
     row_keys,
     take_rows,
 )
 from skactive.models.beliefs import Belief
+from skactive.models.seeding import seeded_clone as seeded_clone
 from skactive.strategies import Request, Strategy
 
 
@@ -70,31 +69,7 @@ class QueryMixin:
         """
         if isinstance(X, Integral):
             raise TypeError(f"query takes candidate rows first; did you mean n={X}?")
-        n = check_count(n, "n")
-        pool = self._pool(X)
-        size = n_rows(pool.rows)
-        waiting = check_positions(pending, "pending", size)
-        costs = None if cost is None else check_costs(cost, size)
-        belief, strategy, request = self._plan()
-        if waiting.size:
-            request = _with_pending(request, take_rows(pool.rows, waiting))
-        picks = np.empty(0, dtype=np.intp)
-        for tier in _tiers(pool, waiting, request):
-            left = n - len(picks)
-            if left == 0 or tier.size == 0:
-                continue
-            if picks.size:
-                request = _with_pending(request, take_rows(pool.rows, picks))
-            request = replace(
-                request,
-                n=left if request.replicates else min(left, len(tier)),
-                cost=None if costs is None else costs[tier],
-            )
-            rows = pool.rows if len(tier) == size else take_rows(pool.rows, tier)
-            picks = np.concatenate([picks, tier[strategy.select(belief, rows, request)]])
-        if len(picks) < n:
-            warnings.warn(f"Asked for {n} rows, but only {len(picks)} are left.", stacklevel=2)
-        return picks
+        return self._choose(self._pool(X), n, pending, cost)
 
     def utility(self, X: Rows = None) -> Floats:
         """Give each row the strategy's textbook score; higher is better.
@@ -112,6 +87,32 @@ class QueryMixin:
         belief, strategy, request = self._plan()
         return strategy.scores(belief, rows, request) if n_rows(rows) else np.empty(0)
 
+    def _choose(self, pool: Pool, n: int, pending: Any, cost: Any) -> Ints:
+        n = check_count(n, "n")
+        size = n_rows(pool.rows)
+        waiting = check_positions(pending, "pending", size)
+        costs = None if cost is None else check_costs(cost, size)
+        belief, strategy, request = self._plan()
+        if waiting.size:
+            request = request.with_pending(take_rows(pool.rows, waiting))
+        picks = np.empty(0, dtype=np.intp)
+        for tier in _tiers(pool, waiting, request):
+            left = n - len(picks)
+            if left == 0 or tier.size == 0:
+                continue
+            if picks.size:
+                request = request.with_pending(take_rows(pool.rows, picks))
+            request = replace(
+                request,
+                n=left if request.replicates else min(left, len(tier)),
+                cost=None if costs is None else costs[tier],
+            )
+            rows = pool.rows if len(tier) == size else take_rows(pool.rows, tier)
+            picks = np.concatenate([picks, tier[strategy.select(belief, rows, request)]])
+        if len(picks) < n:
+            warnings.warn(f"Asked for {n} rows, but only {len(picks)} are left.", stacklevel=3)
+        return picks
+
     def _pool(self, X: Rows) -> Pool:
         """Validate the candidates, which are the rows of the last fit if ``X`` is None."""
         raise NotImplementedError
@@ -119,22 +120,6 @@ class QueryMixin:
     def _plan(self) -> tuple[Belief, Strategy, Request]:
         """The current belief, the strategy to use on it, and a request for one row."""
         raise NotImplementedError
-
-
-def seeded_clone(estimator: Any, seed: int) -> Any:
-    """Clone an estimator and seed its unseeded parts, so that one seed fixes the whole result."""
-    fresh = clone(estimator)
-    unseeded = [
-        name
-        for name, value in fresh.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    ]
-    return fresh.set_params(**dict.fromkeys(unseeded, seed))
-
-
-def _with_pending(request: Request, rows: Rows) -> Request:
-    earlier = [] if request.pending is None else [request.pending]
-    return replace(request, pending=concat_rows([*earlier, rows]))
 
 
 def _tiers(pool: Pool, waiting: Ints, request: Request) -> list[Ints]:
@@ -145,6 +130,6 @@ def _tiers(pool: Pool, waiting: Ints, request: Request) -> list[Ints]:
     on_offer[waiting] = False
     if not request.diverse:
         return [np.flatnonzero(on_offer)]
-    keys = row_keys(pool.rows)
-    is_copy = pd.Series(keys).isin(np.concatenate([pool.seen, keys[waiting]])).to_numpy()
+    taken = np.concatenate([pool.seen, row_keys(take_rows(pool.rows, waiting))])
+    is_copy = is_among(pool.rows, taken)
     return [np.flatnonzero(on_offer & ~is_copy), np.flatnonzero(on_offer & is_copy)]

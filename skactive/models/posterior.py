@@ -10,7 +10,8 @@ loadings alone. Conditioning on more rows only adds columns to ``explained``.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -59,8 +60,8 @@ class Posterior:
 
     def take(self, positions: Ints | list[int] | slice) -> Self:
         """Keep some of the rows."""
-        per_row = {name: value for name, value in vars(self).items() if np.ndim(value)}
-        return replace(self, **{name: value[positions] for name, value in per_row.items()})
+        parts = {field.name: getattr(self, field.name) for field in fields(self)}
+        return replace(self, **{k: part[positions] for k, part in parts.items() if np.ndim(part)})
 
     def covariance(self, other: Self | None = None) -> Floats:
         """Covariance of these rows with the rows of ``other``, or with themselves."""
@@ -74,27 +75,37 @@ class Posterior:
         if self.explained is not None and other.explained is not None:
             block -= self.explained @ other.explained.T
         if self.scale is not None and other.scale is not None:
-            block *= np.outer(self.scale, other.scale)
+            block *= self.scale[:, None]
+            block *= other.scale
         return block
 
-    def given(self, measured: Self) -> Self:
-        """The belief once the rows of ``measured`` have come out as predicted."""
-        spread = measured.covariance()
-        floor = _JITTER * measured.variance.max() + np.finfo(float).tiny
-        spread[np.diag_indices_from(spread)] += np.maximum(measured.noise, floor)
+    def given(self, measured: Self, results: Floats | None = None) -> Self:
+        """The belief once the rows of ``measured`` have given ``results``, or as predicted."""
+        whitener = measured.whitener
+        gained = self.covariance(measured) @ whitener
+        mean = self.mean
+        if results is not None:
+            mean = mean + gained @ (whitener.T @ (results - measured.mean))
+        variance = np.maximum(self.variance - np.einsum("ij,ij->i", gained, gained), 0.0)
+        if self.scale is not None:
+            gained = gained / np.where(self.scale == 0, 1.0, self.scale)[:, None]
+        explained = gained if self.explained is None else np.hstack([self.explained, gained])
+        return replace(self, mean=mean, variance=variance, explained=explained)
+
+    @cached_property
+    def whitener(self) -> Floats:
+        """A matrix W such that W W' inverts the covariance of measurements at these rows."""
+        spread = self.covariance()
+        floor = _JITTER * self.variance.max() + np.finfo(float).tiny
+        spread[np.diag_indices_from(spread)] += np.maximum(self.noise, floor)
         try:
             root = cholesky(spread, lower=True, check_finite=False)
-            gained = solve_triangular(root, measured.covariance(self), lower=True).T
+            return np.asarray(solve_triangular(root, np.eye(len(root)), lower=True).T)
         except np.linalg.LinAlgError:
             # Rows that are already known exactly leave only rounding error, and teach nothing.
             values, vectors = eigh(spread)
             kept = values > max(floor, -values[0])
-            gained = self.covariance(measured) @ (vectors[:, kept] / np.sqrt(values[kept]))
-        variance = np.maximum(self.variance - np.einsum("ij,ij->i", gained, gained), 0.0)
-        if self.scale is not None:
-            gained = gained / self.scale[:, None]
-        explained = gained if self.explained is None else np.hstack([self.explained, gained])
-        return replace(self, variance=variance, explained=explained)
+            return np.asarray(vectors[:, kept] / np.sqrt(values[kept]))
 
     def sample(self, rng: np.random.Generator, n: int = 1) -> Floats:
         """Draw the response jointly at all rows; the shape is (n, rows)."""
@@ -104,3 +115,37 @@ class Posterior:
             values, vectors = eigh(self.covariance())
             root = vectors * np.sqrt(np.maximum(values, 0.0))
         return self.mean + rng.standard_normal((n, root.shape[1])) @ root.T
+
+
+class ShrinkingPosterior:
+    """The variances of a posterior while its own rows are measured one by one.
+
+    This is a Cholesky factorisation done a column at a time, so a measurement costs time linear
+    in the rows.
+    """
+
+    def __init__(self, posterior: Posterior) -> None:
+        self.start, self.variance = posterior, posterior.variance
+        floor = _JITTER * posterior.variance.max() + np.finfo(float).tiny
+        self.noise = np.broadcast_to(np.maximum(posterior.noise, floor), len(posterior))
+        self._buffer, self._count = np.empty((16, len(posterior))), 0
+
+    @property
+    def steps(self) -> Floats:
+        """One row for each measurement; the covariance has fallen by ``steps.T @ steps``."""
+        return self._buffer[: self._count]
+
+    def measure(self, position: int) -> Floats:
+        """Condition on one row, and return its step."""
+        column = self.start.take([position]).covariance(self.start)[0]
+        column -= self.steps[:, position] @ self.steps
+        # Rounding must not let two rows share more than their variances allow.
+        bound = np.sqrt(self.variance * self.variance[position])
+        total = self.variance[position] + self.noise[position]
+        step: Floats = np.clip(column, -bound, bound) / np.sqrt(total)
+        if self._count == len(self._buffer):
+            self._buffer = np.vstack([self._buffer, np.empty_like(self._buffer)])
+        self._buffer[self._count] = step
+        self._count += 1
+        self.variance = np.maximum(self.variance - step**2, 0.0)
+        return step

@@ -7,30 +7,57 @@ from skactive.strategies.acquisition import (
 )
 from skactive.strategies.base import Request, ScoreStrategy, Strategy
 from skactive.strategies.baselines import Random
+from skactive.strategies.blends import DensityWeighted, GradientEntropy
+from skactive.strategies.correction import ErrorCorrection
+from skactive.strategies.coverage import Coverage, UncertainCoverage
+from skactive.strategies.disagreement import BALD, KLDisagreement, VoteEntropy
+from skactive.strategies.diversity import BADGE, LCMD, CoreSet, TypiClust
+from skactive.strategies.epig import EPIG
 from skactive.strategies.information import InformationGain
+from skactive.strategies.lookahead import (
+    ExpectedErrorReduction,
+    ExpectedModelChange,
+    VarianceReduction,
+)
 from skactive.strategies.names import STRATEGIES, make_strategy
+from skactive.strategies.representative import Representative
 from skactive.strategies.space_filling import LatinHypercube, Sobol
 from skactive.strategies.thompson import ThompsonSampling
 from skactive.strategies.uncertainty import Entropy, LeastConfident, Margin, MaxStd
-from skactive.strategies.variance import VarianceReduction
 
 __all__ = [
+    "BADGE",
+    "BALD",
+    "EPIG",
+    "LCMD",
     "STRATEGIES",
+    "CoreSet",
+    "Coverage",
+    "DensityWeighted",
     "Entropy",
+    "ErrorCorrection",
+    "ExpectedErrorReduction",
     "ExpectedImprovement",
+    "ExpectedModelChange",
+    "GradientEntropy",
     "InformationGain",
+    "KLDisagreement",
     "LatinHypercube",
     "LeastConfident",
     "Margin",
     "MaxStd",
     "ProbabilityOfImprovement",
     "Random",
+    "Representative",
     "Request",
     "ScoreStrategy",
     "Sobol",
     "Strategy",
     "ThompsonSampling",
+    "TypiClust",
+    "UncertainCoverage",
     "UpperConfidenceBound",
     "VarianceReduction",
+    "VoteEntropy",
     "make_strategy",
 ]

@@ -11,6 +11,9 @@ class Random(Strategy):
 
     needs_model = False
 
+    def shortlist_size(self, n_candidates: int, n: int) -> int:
+        return 4 * n + 100
+
     def scores(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
         return request.rng.random(n_rows(candidates))
 
@@ -18,3 +21,7 @@ class Random(Strategy):
         self, belief: Belief, candidates: Rows, scores: Scores, request: Request
     ) -> Batch:
         return Batch(scores)
+
+    def _avoids_twins(self, request: Request) -> bool:
+        # As the control, it must not be steered by distances of its own accord.
+        return request.pending is not None

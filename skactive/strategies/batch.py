@@ -5,12 +5,44 @@ from collections.abc import Callable
 import numpy as np
 from sklearn.utils.extmath import row_norms
 
-from skactive.inputs import Floats, Ints, Keys
-from skactive.models.posterior import Posterior
+from skactive.inputs import Bools, Floats, Ints, Keys, map_chunks
+from skactive.models.gp.kernel import squared_distances
+from skactive.models.posterior import Posterior, ShrinkingPosterior
+
+#: Rows are near twins within this share of the typical squared distance from the pool's middle.
+_TWIN_SHARE = 1e-3
+
+
+class Gaps:
+    """The squared distance from each candidate to the nearest row that is taken."""
+
+    def __init__(self, points: Floats, taken: Floats | None = None) -> None:
+        self.points, self.norms = points, row_norms(points, squared=True)
+        sample = points[:: 1 + len(points) // 128]
+        self.scale = float(np.median(row_norms(sample - np.median(sample, axis=0), squared=True)))
+        self.squared = np.full(len(points), np.inf)
+        if taken is not None:
+            self.squared = nearest(points, taken)[0]
+
+    def to(self, position: int) -> Floats:
+        """Squared distances from all candidates to one of them."""
+        squared = self.norms + self.norms[position] - self.points @ (2 * self.points[position])
+        return np.asarray(np.abs(squared))
+
+    def add(self, position: int) -> None:
+        """Take one of the candidates."""
+        np.minimum(self.squared, self.to(position), out=self.squared)
+
+    def are_clear(self) -> Bools:
+        """Mark the candidates that are no near twin of a taken row."""
+        return self.squared > _TWIN_SHARE * self.scale
 
 
 class Batch:
     """Scores of the candidates while a batch is filled. In this base class they never change."""
+
+    #: If set, the loop keeps these up to date and avoids near twins of pending and picked rows.
+    gaps: Gaps | None = None
 
     def __init__(self, scores: Floats) -> None:
         self.scores = scores
@@ -26,27 +58,21 @@ class Batch:
 class SpreadBatch(Batch):
     """Discounts each score by the candidate's closeness to rows that are picked or pending."""
 
-    def __init__(self, scores: Floats, points: Floats, pending: Floats | None) -> None:
-        super().__init__(scores - min(scores.min(), 0.0) + np.finfo(np.float32).tiny)
-        self.points, self.norms = points, row_norms(points, squared=True)
-        self.reach = float(points.var(axis=0).sum()) / 8 or 1.0
-        self.novelty = np.ones(len(points))
-        for point in () if pending is None else pending:
-            self._cover(point)
+    gaps: Gaps
+
+    def __init__(self, scores: Floats, gaps: Gaps) -> None:
+        positive = scores - min(scores.min(), 0.0)
+        super().__init__(positive + 1e-9 * (positive.max() or 1.0))
+        self.gaps, self.reach = gaps, gaps.scale / 8 or 1.0
 
     def gains(self) -> Floats:
-        return self.scores * self.novelty
-
-    def add(self, position: int) -> None:
-        self._cover(self.points[position])
-
-    def _cover(self, point: Floats) -> None:
-        squared = np.maximum(self.norms - 2 * self.points @ point + point @ point, 0.0)
-        np.minimum(self.novelty, -np.expm1(-squared / self.reach), out=self.novelty)
+        return self.scores * -np.expm1(-self.gaps.squared / self.reach)
 
 
 class ConditionedBatch(Batch):
     """Scores a posterior that is conditioned on each pick, as if it came out as predicted."""
+
+    _shrinking: ShrinkingPosterior | None = None
 
     def __init__(self, posterior: Posterior, score: Callable[[Posterior], Floats]) -> None:
         self.posterior, self.score = posterior, score
@@ -55,7 +81,12 @@ class ConditionedBatch(Batch):
         return self.score(self.posterior)
 
     def add(self, position: int) -> None:
-        self.posterior = self.posterior.given(self.posterior.take([position]))
+        self._shrinking = self._shrinking or ShrinkingPosterior(self.posterior)
+        self._shrinking.measure(position)
+        # Scores read each row on its own, so the covariance need not be carried along.
+        self.posterior = Posterior(
+            self.posterior.mean, self._shrinking.variance, self.posterior.noise
+        )
 
 
 def fill_batch(batch: Batch, n: int, keys: Keys | None, cost: Floats | None) -> Ints:
@@ -74,14 +105,29 @@ def fill_batch(batch: Batch, n: int, keys: Keys | None, cost: Floats | None) -> 
             if not fresh.any():
                 fresh[:] = True
                 fresh[picks] = False
-            allowed = np.flatnonzero(fresh)
+            clear = fresh if batch.gaps is None else fresh & batch.gaps.are_clear()
+            allowed = np.flatnonzero(clear if clear.any() else fresh)
             picks.append(int(allowed[np.argmax(gains[allowed])]))
             fresh &= keys != keys[picks[-1]]
         if len(picks) < n:
             batch.add(picks[-1])
+            if batch.gaps is not None:
+                batch.gaps.add(picks[-1])
     return np.array(picks, dtype=np.intp)
 
 
 def per_cost(gains: Floats, cost: Floats | None) -> Floats:
     """Divide by cost; negative gains are shifted first, or a dear row would look better."""
     return gains if cost is None else (gains - min(gains.min(), 0.0)) / cost
+
+
+def nearest(points: Floats, centres: Floats) -> tuple[Floats, Ints]:
+    """The squared distance from each point to the nearest centre, and that centre's position."""
+
+    def search(part: Floats) -> Floats:
+        squared = squared_distances(part, centres)
+        closest = squared.argmin(axis=1)
+        return np.column_stack([squared[np.arange(len(part)), closest], closest])
+
+    found = map_chunks(search, points, 1 + 2**18 // len(centres))
+    return found[:, 0].copy(), found[:, 1].astype(np.intp)

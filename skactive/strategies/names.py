@@ -5,11 +5,7 @@ from typing import Any
 from sklearn.base import clone
 
 from skactive.inputs import check_choice
-from skactive.strategies.acquisition import (
-    ExpectedImprovement,
-    ProbabilityOfImprovement,
-    UpperConfidenceBound,
-)
+from skactive.models.beliefs import Belief
 from skactive.strategies.acquisition import (
     ExpectedImprovement,
     ProbabilityOfImprovement,
@@ -17,15 +13,23 @@ from skactive.strategies.acquisition import (
 )
 from skactive.strategies.base import Strategy
 from skactive.strategies.baselines import Random
+from skactive.strategies.blends import DensityWeighted, GradientEntropy
+from skactive.strategies.correction import ErrorCorrection
+from skactive.strategies.coverage import Coverage, UncertainCoverage
 from skactive.strategies.custom import FunctionStrategy
+from skactive.strategies.disagreement import BALD, KLDisagreement, VoteEntropy
+from skactive.strategies.diversity import BADGE, LCMD, CoreSet, TypiClust
+from skactive.strategies.epig import EPIG
 from skactive.strategies.information import InformationGain
-from skactive.strategies.space_filling import LatinHypercube, Sobol
-from skactive.strategies.thompson import ThompsonSampling
-from skactive.strategies.information import InformationGain
+from skactive.strategies.lookahead import (
+    ExpectedErrorReduction,
+    ExpectedModelChange,
+    VarianceReduction,
+)
+from skactive.strategies.representative import Representative
 from skactive.strategies.space_filling import LatinHypercube, Sobol
 from skactive.strategies.thompson import ThompsonSampling
 from skactive.strategies.uncertainty import Entropy, LeastConfident, Margin, MaxStd
-from skactive.strategies.variance import VarianceReduction
 
 STRATEGIES: dict[str, type[Strategy]] = {
     "random": Random,
@@ -34,6 +38,22 @@ STRATEGIES: dict[str, type[Strategy]] = {
     "entropy": Entropy,
     "max_std": MaxStd,
     "variance_reduction": VarianceReduction,
+    "vote_entropy": VoteEntropy,
+    "kl_disagreement": KLDisagreement,
+    "bald": BALD,
+    "epig": EPIG,
+    "expected_model_change": ExpectedModelChange,
+    "expected_error_reduction": ExpectedErrorReduction,
+    "density_weighted": DensityWeighted,
+    "gradient_entropy": GradientEntropy,
+    "coreset": CoreSet,
+    "lcmd": LCMD,
+    "badge": BADGE,
+    "typiclust": TypiClust,
+    "coverage": Coverage,
+    "uncertain_coverage": UncertainCoverage,
+    "error_correction": ErrorCorrection,
+    "representative": Representative,
     "expected_improvement": ExpectedImprovement,
     "probability_of_improvement": ProbabilityOfImprovement,
     "ucb": UpperConfidenceBound,
@@ -49,6 +69,8 @@ def make_strategy(strategy: Any, task: str, direction: int = 0) -> Strategy:
     made: Strategy
     if isinstance(strategy, Strategy):
         made = clone(strategy)
+    elif isinstance(strategy, type) and issubclass(strategy, Strategy):
+        raise TypeError(f"strategy must be an object, not a class: use {strategy.__name__}().")
     elif callable(strategy):
         made = FunctionStrategy(strategy)
     else:
@@ -60,6 +82,13 @@ def make_strategy(strategy: Any, task: str, direction: int = 0) -> Strategy:
             f"Strategy {strategy!r} {cause}; use 'auto' or one of {', '.join(suited)}."
         )
     return made
+
+
+def default_strategy(belief: Belief) -> Strategy:
+    """What ``strategy="auto"`` means when choosing labels for a fitted model."""
+    if belief.task == "classification":
+        return UncertainCoverage()
+    return Representative() if belief.family == "linear" else ErrorCorrection()
 
 
 def _suits(strategy: Strategy | type[Strategy], task: str, direction: int) -> bool:

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.special import entr
 
-from skactive.inputs import Rows
+from skactive.inputs import Floats, Rows
 from skactive.models.beliefs import ClassBelief, RegressionBelief
+from skactive.models.posterior import Posterior
 from skactive.strategies.base import Request, Scores, ScoreStrategy
 from skactive.strategies.batch import Batch, ConditionedBatch
 
@@ -24,8 +25,7 @@ class Margin(ScoreStrategy):
     tasks = ("classification",)
 
     def utility(self, belief: ClassBelief, candidates: Rows) -> Scores:
-        top_two = np.partition(belief.proba(candidates), -2, axis=1)[:, -2:]
-        return 1.0 - (top_two[:, 1] - top_two[:, 0])
+        return closeness(belief.proba(candidates))
 
 
 class Entropy(ScoreStrategy):
@@ -48,6 +48,22 @@ class MaxStd(ScoreStrategy):
     def start_batch(
         self, belief: RegressionBelief, candidates: Rows, scores: Scores, request: Request
     ) -> Batch:
-        if request.pending is not None:
-            belief = belief.given(request.pending)
-        return ConditionedBatch(belief.posterior(candidates), lambda posterior: posterior.std)
+        return ConditionedBatch(
+            posterior_given_pending(belief, candidates, request), lambda p: p.std
+        )
+
+
+def closeness(proba: Floats) -> Scores:
+    """One less the gap between the two likeliest classes of each row."""
+    top_two = proba if proba.shape[1] == 2 else np.partition(proba, -2, axis=1)[:, -2:]
+    return np.asarray(1.0 - np.abs(top_two[:, 1] - top_two[:, 0]))
+
+
+def plain_uncertainty(task: str | None) -> ScoreStrategy:
+    """The simplest measure of doubt about a row."""
+    return Margin() if task == "classification" else MaxStd()
+
+
+def posterior_given_pending(belief: RegressionBelief, rows: Rows, request: Request) -> Posterior:
+    """The belief about ``rows`` once the pending rows have come out as predicted."""
+    return (belief if request.pending is None else belief.given(request.pending)).posterior(rows)

@@ -1,46 +1,61 @@
-"""Variance reduction: measure where it most lowers the uncertainty everywhere else."""
+"""How much one measurement lowers the mean variance of a Gaussian belief over some targets."""
 
 import numpy as np
 
-from skactive.inputs import Floats, Rows, map_chunks, n_rows, take_rows
+from skactive.inputs import Floats, Ints, Rows, map_chunks
 from skactive.models.beliefs import RegressionBelief
-from skactive.models.posterior import Posterior
-from skactive.strategies.base import Request, Scores, Strategy
-from skactive.strategies.batch import Batch, ConditionedBatch
+from skactive.models.posterior import Posterior, ShrinkingPosterior
+from skactive.strategies.batch import Batch
+
+_CHUNK_ENTRIES = 2**18
+# Running sums lose digits as they shrink; at this share of their start they are computed afresh.
+_REFRESH_SHARE = 1e-6
 
 
-class VarianceReduction(Strategy):
-    """Prefer rows that most lower the mean variance over the pool (MacKay, 1992).
+def variance_reduction(belief: RegressionBelief, candidates: Rows, targets: Rows) -> Floats:
+    """The fall in the targets' mean variance if each candidate alone were measured."""
+    theirs = belief.posterior(targets)
 
-    Parameters
-    ----------
-    n_targets : int, default=2000
-        The mean is taken over a random sample of this many rows of a larger pool.
-    """
+    def reduction(rows: Rows) -> Floats:
+        ours = ShrinkingPosterior(belief.posterior(rows))
+        shared = covariance_in_chunks(ours.start, theirs)
+        squares = np.einsum("ij,ij->i", shared, shared)
+        return np.asarray(squares / len(theirs) / (ours.variance + ours.noise))
 
-    tasks = ("regression",)
-
-    def __init__(self, n_targets: int = 2000) -> None:
-        self.n_targets = n_targets
-
-    def scores(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Scores:
-        chosen = request.rng.permutation(n_rows(candidates))[: self.n_targets]
-        targets = belief.posterior(take_rows(candidates, chosen))
-        return map_chunks(
-            lambda rows: _reduction(belief.posterior(rows), targets), candidates, 2048
-        )
-
-    def start_batch(
-        self, belief: RegressionBelief, candidates: Rows, scores: Scores, request: Request
-    ) -> Batch:
-        if request.pending is not None:
-            belief = belief.given(request.pending)
-        chosen = request.rng.permutation(n_rows(candidates))[: self.n_targets]
-        return ConditionedBatch(
-            belief.posterior(candidates), lambda p: _reduction(p, p.take(chosen))
-        )
+    return map_chunks(reduction, candidates, min(belief.chunk_size, 1 + 2**22 // len(theirs)))
 
 
-def _reduction(candidates: Posterior, targets: Posterior) -> Floats:
-    shared = np.mean(candidates.covariance(targets) ** 2, axis=1)
-    return np.asarray(shared / (candidates.variance + candidates.noise + np.finfo(float).tiny))
+def covariance_in_chunks(ours: Posterior, theirs: Posterior) -> Floats:
+    """A large covariance, computed in pieces that stay in the processor's cache."""
+    size = 1 + _CHUNK_ENTRIES // len(theirs)
+    return map_chunks(lambda part: ours.take(part).covariance(theirs), np.arange(len(ours)), size)
+
+
+class VarianceBatch(Batch):
+    """Keeps each candidate's variance reduction exact, at one matrix-vector product a pick."""
+
+    def __init__(self, posterior: Posterior, targets: Ints) -> None:
+        self.shrinking, self.targets = ShrinkingPosterior(posterior), targets
+        self.shared = covariance_in_chunks(posterior, posterior.take(targets))
+        self.n_absorbed = 0
+        self._recount()
+
+    def gains(self) -> Floats:
+        total = self.shrinking.variance + self.shrinking.noise
+        return np.asarray(np.maximum(self.squares, 0.0) / len(self.targets) / total)
+
+    def add(self, position: int) -> None:
+        earlier = self.shrinking.steps[self.n_absorbed :]
+        step = self.shrinking.measure(position)
+        there = step[self.targets]
+        overlap = self.shared @ there - (earlier[:, self.targets] @ there) @ earlier
+        self.squares += step * (step * (there @ there) - 2 * overlap)
+        if self.squares.max() < self.trusted:
+            steps = self.shrinking.steps[self.n_absorbed :]
+            self.shared -= steps.T @ steps[:, self.targets]
+            self.n_absorbed += len(steps)
+            self._recount()
+
+    def _recount(self) -> None:
+        self.squares = np.einsum("ij,ij->i", self.shared, self.shared)
+        self.trusted = _REFRESH_SHARE * self.squares.max()

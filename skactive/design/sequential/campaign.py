@@ -17,8 +17,8 @@ from skactive.models.gp.latent import LatentProcess
 from skactive.spaces.space import Space
 from skactive.strategies import LatinHypercube, Request, Strategy, ThompsonSampling, make_strategy
 from skactive.strategies.acquisition import Acquisition
+from skactive.strategies.lookahead import VarianceReduction
 from skactive.strategies.uncertainty import MaxStd
-from skactive.strategies.variance import VarianceReduction
 
 _DIRECTIONS = {"maximize": 1, "minimize": -1, "explore": 0, "estimate": 0}
 _DEFAULT_STRATEGIES = {

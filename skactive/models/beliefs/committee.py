@@ -1,6 +1,6 @@
 """Committees: the members of an ensemble, or bootstrap refits of any other model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -25,10 +25,11 @@ BOOTSTRAP_MEMBERS = 10
 
 @dataclass(frozen=True)
 class Committee:
-    """Fitted members. Classifiers among them predict positions in the list of all classes."""
+    """Fitted members of one model."""
 
     members: list[Any]
-    n_classes: int = 0
+    #: All classes, sorted, as the members name them. Those of an ensemble name them by position.
+    classes: NDArray[Any]
     #: Whether members take bare arrays, as those of forests and bagging do.
     takes_arrays: bool = False
     columns: list[Ints] | None = None
@@ -37,16 +38,16 @@ class Committee:
         """Predictions of shape (members, rows[, outputs])."""
         return np.stack([member.predict(seen) for member, seen in self._views(features)])
 
-    def proba(self, features: Rows) -> Floats:
-        """Probabilities of shape (members, rows, classes); a class a member missed gets zero."""
+    def each_proba(self, features: Rows) -> Iterator[Floats]:
+        """Each member's probabilities, of shape (rows, classes); a class it missed gets zero."""
         size = n_rows(features)
-        proba = np.zeros((len(self.members), size, self.n_classes))
-        for votes, (member, seen) in zip(proba, self._views(features), strict=True):
+        for member, seen in self._views(features):
+            proba = np.zeros((size, len(self.classes)))
             if hasattr(member, "predict_proba"):
-                votes[:, member.classes_.astype(int)] = member.predict_proba(seen)
+                proba[:, self.classes.searchsorted(member.classes_)] = member.predict_proba(seen)
             else:
-                votes[np.arange(size), member.predict(seen).astype(int)] = 1.0
-        return proba
+                proba[np.arange(size), self.classes.searchsorted(member.predict(seen))] = 1.0
+            yield proba
 
     def _views(self, features: Rows) -> Iterator[tuple[Any, Rows]]:
         if self.takes_arrays:
@@ -60,19 +61,33 @@ class Committee:
 
 def make_committee(model: Any, features: Rows, y: NDArray[Any], seed: int) -> Committee:
     """Take the members of a fitted ensemble, or refit the model on bootstrap samples."""
-    n_classes = len(model.classes_) if is_classifier(model) else 0
+    classes = np.asarray(model.classes_ if is_classifier(model) else [])
+    codes = np.arange(len(classes))
     if isinstance(model, FORESTS):
-        return Committee(model.estimators_, n_classes, takes_arrays=True)
+        return Committee(model.estimators_, codes, takes_arrays=True)
     if isinstance(model, BAGGING):
-        return Committee(model.estimators_, n_classes, True, model.estimators_features_)
+        return Committee(model.estimators_, codes, True, model.estimators_features_)
     if isinstance(model, VOTING):
-        return Committee(model.estimators_, n_classes)
+        return Committee(model.estimators_, codes)
     rng = np.random.default_rng(seed)
-    targets = np.searchsorted(model.classes_, y) if n_classes else y
     # Resampling within classes keeps every member fittable, however rare a class is.
-    strata = [np.flatnonzero(targets == code) for code in range(n_classes)] or [np.arange(len(y))]
+    strata = [np.flatnonzero(y == label) for label in classes] or [np.arange(len(y))]
     members = []
     for _ in range(BOOTSTRAP_MEMBERS):
         drawn = np.concatenate([rng.choice(stratum, len(stratum)) for stratum in strata])
-        members.append(clone(model).fit(take_rows(features, drawn), targets[drawn]))
-    return Committee(members, n_classes)
+        members.append(clone(model).fit(take_rows(features, drawn), y[drawn]))
+    return Committee(members, classes)
+
+
+def voting_ensemble(estimators: Sequence[Any]) -> Any:
+    """Join unfitted estimators into one, whose committee they then are."""
+    if len(estimators) < 2 or len({is_classifier(member) for member in estimators}) > 1:
+        raise ValueError(
+            "A committee needs two or more estimators, all classifiers or all regressors; "
+            f"got {list(estimators)!r}."
+        )
+    named = [(f"member_{position}", member) for position, member in enumerate(estimators)]
+    if not is_classifier(estimators[0]):
+        return ensemble.VotingRegressor(named)
+    soft = all(hasattr(member, "predict_proba") for member in estimators)
+    return ensemble.VotingClassifier(named, voting="soft" if soft else "hard")

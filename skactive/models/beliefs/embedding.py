@@ -8,25 +8,26 @@ import numpy as np
 import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
 from scipy import sparse
-from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.preprocessing import OneHotEncoder
+from sklearn.utils.extmath import randomized_svd
 
 from skactive.inputs import Floats, Rows, as_rows, map_chunks, n_rows, take_rows
 
 Embedder = Callable[[Rows], Floats]
 
 _REFERENCE_ROWS = 4096
+_WIDEST_DENSIFIED = 256
 _SPARSE_DIMENSIONS = 64
 _MAX_LEVELS = 64
 _SERIES_POINTS = 32
 
 
-def reference_sample(X: Rows) -> Rows:
-    """A fixed sample of the rows, large enough to learn scales from."""
-    if n_rows(X) <= _REFERENCE_ROWS:
+def reference_sample(X: Rows, size: int = _REFERENCE_ROWS) -> Rows:
+    """A fixed sample of the rows, by default large enough to learn scales from."""
+    if n_rows(X) <= size:
         return X
-    chosen = np.random.default_rng(0).choice(n_rows(X), _REFERENCE_ROWS, replace=False)
+    chosen = np.random.default_rng(0).choice(n_rows(X), size, replace=False)
     return take_rows(X, np.sort(chosen))
 
 
@@ -55,26 +56,34 @@ def _numeric_embedder(reference: Rows) -> Embedder:
     def matrix(X: Rows) -> Floats:
         return np.asarray(X, dtype=float).reshape(n_rows(X), -1)
 
-    known = np.ma.masked_invalid(matrix(reference))
-    centre, spread = known.mean(axis=0).filled(0.0), known.std(axis=0).filled(0.0)
+    values = matrix(reference)
+    known = np.isfinite(values)
+    count = np.maximum(known.sum(axis=0), 1)
+    centre = np.where(known, values, 0.0).sum(axis=0) / count
+    spread = np.sqrt(np.sum(np.where(known, values - centre, 0.0) ** 2, axis=0) / count)
     varies = spread > 1e-12 * np.abs(centre)
     weight = np.divide(1.0, spread, out=np.zeros_like(spread), where=varies)
 
     def embed(X: Rows) -> Floats:
-        standard = (matrix(X) - centre) * weight
-        standard[~np.isfinite(standard)] = 0.0
-        return standard
+        offsets = matrix(X) - centre
+        offsets[~np.isfinite(offsets)] = 0.0
+        return np.asarray(offsets * weight)
 
     return embed
 
 
 def _sparse_embedder(reference: Rows) -> Embedder:
-    if reference.shape[1] <= _SPARSE_DIMENSIONS:
+    if reference.shape[1] <= _WIDEST_DENSIFIED:
         standardise = _numeric_embedder(reference.toarray())
         return lambda X: standardise(X.toarray())
-    projection = TruncatedSVD(_SPARSE_DIMENSIONS, n_iter=2, random_state=0)
-    with np.errstate(invalid="ignore", divide="ignore"):  # a lone row has no variance to explain
-        return projection.fit(reference).transform  # type: ignore[no-any-return]
+    # Word weights and indicators keep their size; a column in large units must not drown them.
+    reference = sparse.csr_array(reference, dtype=float, copy=True)
+    np.nan_to_num(reference.data, copy=False)
+    used = np.union1d(reference.indices, [0])  # hashed features leave most columns empty
+    shrink = 1 / np.maximum(abs(reference[:, used]).max(axis=0).toarray().ravel(), 1.0)
+    scaled = reference[:, used] @ sparse.diags_array(shrink)
+    axes = randomized_svd(scaled, _SPARSE_DIMENSIONS, n_iter=2, random_state=0)[2] * shrink
+    return lambda X: np.nan_to_num(X.tocsr()[:, used] @ axes.T)
 
 
 def _table_embedder(reference: Rows) -> Embedder:

@@ -3,15 +3,19 @@
 from typing import Any
 
 from numpy.typing import NDArray
-from sklearn import ensemble, svm
+from sklearn import ensemble, linear_model, svm
 from sklearn.base import is_classifier
 from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor
 
 from skactive.inputs import Rows
-from skactive.models.beliefs.base import Belief, ClassBelief, RegressionBelief
+from skactive.models.beliefs.base import Belief
+from skactive.models.beliefs.classification import ClassBelief
 from skactive.models.beliefs.committee import BAGGING, FORESTS, VOTING
 from skactive.models.beliefs.gaussian import NativeBelief, ProcessBelief
 from skactive.models.beliefs.linear import LinearBelief
+from skactive.models.beliefs.logistic import LogisticBelief, is_plain_logistic
+from skactive.models.beliefs.process_classifier import ProcessClassBelief
+from skactive.models.beliefs.regression import RegressionBelief
 from skactive.models.beliefs.unwrap import unwrap
 
 _FAMILIES: dict[str, tuple[type, ...]] = {
@@ -27,6 +31,12 @@ _FAMILIES: dict[str, tuple[type, ...]] = {
         ensemble.AdaBoostClassifier,
         ensemble.AdaBoostRegressor,
     ),
+    # These have weights, but their predictions are not linear in them.
+    "other": (
+        linear_model.GammaRegressor,
+        linear_model.PoissonRegressor,
+        linear_model.TweedieRegressor,
+    ),
 }
 
 
@@ -36,12 +46,19 @@ def make_belief(estimator: Any, X: Rows, y: NDArray[Any], seed: int) -> Belief:
         return Belief(None, X, y, seed, "none")
     model = unwrap(estimator).model
     family = _family(model)
+    return _kind(model, family)(estimator, X, y, seed, family)
+
+
+def _kind(model: Any, family: str) -> type[Belief]:
+    if type(model) is linear_model.LogisticRegression and is_plain_logistic(model):
+        return LogisticBelief
+    if isinstance(model, GaussianProcessClassifier):
+        return ProcessClassBelief
     if is_classifier(model):
-        return ClassBelief(estimator, X, y, seed, family)
+        return ClassBelief
     if hasattr(model, "posterior"):
-        return NativeBelief(estimator, X, y, seed, family)
-    exact = {"gp": ProcessBelief, "linear": LinearBelief}
-    return exact.get(family, RegressionBelief)(estimator, X, y, seed, family)
+        return NativeBelief
+    return {"gp": ProcessBelief, "linear": LinearBelief}.get(family, RegressionBelief)
 
 
 def _family(model: Any) -> str:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from skactive.inputs import Floats, Rows, n_rows
-from skactive.models.beliefs.base import RegressionBelief
+from skactive.models.beliefs.regression import RegressionBelief
 from skactive.models.posterior import Posterior
 
 

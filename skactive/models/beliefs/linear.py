@@ -5,6 +5,7 @@ noise * inv(F'F + a I). It is applied through the smaller of F'F and F F'.
 """
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy import sparse
@@ -14,7 +15,7 @@ from sklearn.utils import check_array
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
 from skactive.inputs import Floats, Rows
-from skactive.models.beliefs.base import RegressionBelief
+from skactive.models.beliefs.regression import RegressionBelief
 from skactive.models.posterior import Posterior
 
 _WIDEST_PRIMAL = 512
@@ -24,8 +25,15 @@ _WEAK_PENALTY = 1e-6
 class LinearBelief(RegressionBelief):
     """Belief of a regressor that is linear in its features."""
 
+    def gradient_length(self, X: Rows) -> Floats:
+        """Expected length of the squared loss's gradient in the weights, at each row."""
+        features = self.features(X)
+        posterior = self._model_posterior(features)
+        residual = np.sqrt(2 / np.pi * (posterior.variance + posterior.noise))
+        return residual * input_lengths(self.model, features)
+
     def _model_posterior(self, features: Rows) -> Posterior:
-        mean, rows = self.model.predict(features), _matrix(features)
+        mean, rows = self.model.predict(features), as_matrix(features)
         values, vectors = self._spectrum
         scale = np.full(len(mean), np.sqrt(self._noise))
         level = np.full((len(mean), int(self._has_intercept)), len(self.y) ** -0.5)
@@ -52,7 +60,7 @@ class LinearBelief(RegressionBelief):
 
     @cached_property
     def _train(self) -> Rows:
-        return _matrix(self.features(self.X))
+        return as_matrix(self.features(self.X))
 
     @property
     def _is_primal(self) -> bool:
@@ -99,5 +107,12 @@ class LinearBelief(RegressionBelief):
         return float(noise) or 1.0
 
 
-def _matrix(features: Rows) -> Rows:
+def input_lengths(model: Any, features: Rows) -> Floats:
+    """Length of each row, with the constant that the intercept multiplies."""
+    constant = bool(getattr(model, "fit_intercept", True))
+    return np.asarray(np.sqrt(row_norms(as_matrix(features), squared=True) + constant))
+
+
+def as_matrix(features: Rows) -> Rows:
+    """Features as a linear model reads them: a dense or sparse matrix of floats."""
     return check_array(features, accept_sparse="csr", dtype=float)

@@ -1,0 +1,95 @@
+"""What strategies may ask of a classifier."""
+
+from collections.abc import Iterator
+from copy import copy
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import softmax
+from sklearn.utils.extmath import row_norms
+
+from skactive.inputs import Floats, Ints, Rows, map_chunks
+from skactive.inputs.rows import CHUNK_ROWS
+from skactive.models.beliefs.base import Belief, Outcomes
+from skactive.models.beliefs.linear import input_lengths
+
+_REFIT_LABELS = 3
+
+
+class ClassBelief(Belief):
+    """Belief of a classifier."""
+
+    task = "classification"
+
+    @property
+    def classes(self) -> NDArray[Any]:
+        """The labels, in the order of the columns of probabilities."""
+        return np.asarray(self.model.classes_)
+
+    @property
+    def chunk_size(self) -> int:
+        return min(CHUNK_ROWS, 1 + 2**21 // len(self.classes))
+
+    def proba(self, X: Rows) -> Floats:
+        """Class probabilities, of shape (rows, classes)."""
+        features = self.features(X)
+        if hasattr(self.model, "predict_proba"):
+            return np.asarray(self.model.predict_proba(features))
+        if hasattr(self.model, "decision_function"):
+            return np.asarray(softmax(self._class_margins(features), axis=1))
+        return np.asarray(sum(self.committee.each_proba(features))) / len(self.committee.members)
+
+    def predict(self, X: Rows) -> Floats:
+        return self.proba(X)
+
+    def each_proba(self, X: Rows) -> Iterator[Floats]:
+        """Each committee member's probabilities in turn, of shape (rows, classes)."""
+        return self.committee.each_proba(self.features(X))
+
+    def gradient_length(self, X: Rows) -> Floats:
+        """Expected length of the log loss's gradient in the weights, at each row.
+
+        A model without weights is read as a linear layer on standardised features.
+        """
+        embed = None if self.family == "linear" else self.embedder(self.X)
+
+        def length(rows: Rows) -> Floats:
+            proba = self.proba(rows)
+            errors = np.sqrt(np.abs(row_norms(proba, squared=True)[:, None] - 2 * proba + 1))
+            if proba.shape[1] == 2:  # two classes share one vector of weights
+                errors /= np.sqrt(2)
+            inputs = self.features(rows) if embed is None else embed(rows)
+            return np.asarray(np.sum(proba * errors, axis=1) * input_lengths(self.model, inputs))
+
+        return map_chunks(length, X, self.chunk_size)
+
+    def outcomes(self, candidates: Rows, targets: Rows, n_jobs: int | None) -> Iterator[Outcomes]:
+        """Refit with each candidate under its three likeliest labels."""
+        codes, chances = likeliest(self.proba(candidates), _REFIT_LABELS)
+        return self._refit(candidates, self.classes[codes], chances, targets, n_jobs)
+
+    def _class_margins(self, features: Rows) -> Floats:
+        n_classes = len(self.classes)
+        if n_classes == 2:
+            return np.outer(self.model.decision_function(features), [-1.0, 1.0])
+        if self.family != "svm":
+            return np.asarray(self.model.decision_function(features))
+        # An SVC's one-vs-rest scores are counts of votes. A class's worst duel is a distance.
+        duelling = copy(self.model).set_params(decision_function_shape="ovo")
+        first, second = np.triu_indices(n_classes, 1)
+
+        def worst_duels(rows: Rows) -> Floats:
+            duels = duelling.decision_function(rows).T
+            table = np.full((n_classes, n_classes, duels.shape[1]), np.inf)
+            table[first, second], table[second, first] = duels, -duels
+            return np.asarray(table.min(axis=1).T)
+
+        return map_chunks(worst_duels, features, 1 + 2**22 // n_classes**2)
+
+
+def likeliest(proba: Floats, most: int) -> tuple[Ints, Floats]:
+    """The columns of each row's ``most`` likeliest classes, and their chances among themselves."""
+    codes = np.argsort(-proba, axis=1, kind="stable")[:, :most]
+    chances = np.take_along_axis(proba, codes, axis=1)
+    return codes, chances / chances.sum(axis=1, keepdims=True)

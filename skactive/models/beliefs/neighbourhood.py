@@ -1,0 +1,114 @@
+"""Which rows a label teaches the model about.
+
+A label reaches the rows that fall into the same leaves of a forest and that lie close by in the
+features which the forest finds important. Forests bring their own trees; for any other model a
+small forest is grown on the labelled rows.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.ensemble import RandomForestRegressor
+from sklearn.utils import check_array
+
+from skactive.inputs import Floats, Ints, Rows, concat_rows, map_chunks
+from skactive.models.beliefs.base import Belief
+from skactive.models.beliefs.embedding import reference_sample
+from skactive.models.gp.kernel import squared_distances
+
+_MOST_TREES = 50
+_GROWN_TREES = 30
+_MOST_ROWS_PER_TREE = 2000
+_MOST_CLASSES = 100
+_MOST_LABELLED = 4096
+_IMPORTANCE_FLOOR = 0.3
+
+
+class Places(NamedTuple):
+    """Rows by their leaf in each tree (trees, rows) and their weighted coordinates (rows, d)."""
+
+    leaves: Ints
+    points: Floats
+
+    def take(self, positions: Ints | list[int] | slice) -> "Places":
+        """Keep some of the rows."""
+        return Places(self.leaves[:, positions], self.points[positions])
+
+
+class Neighbourhood:
+    """A similarity between rows, scaled to the gaps that the labelled rows leave in ``pool``."""
+
+    def __init__(self, belief: Belief, pool: Rows) -> None:
+        self.belief = belief
+        self.embed = belief.embedder(concat_rows([pool, reference_sample(belief.X)]))
+        labelled = self.embed(belief.X)
+        is_own = belief.family == "forest"
+        self.grown = None if is_own else _grow_forest(belief, labelled)
+        forest = belief.model if is_own else self.grown
+        self.trees = [] if forest is None else forest.estimators_[:_MOST_TREES]
+        width = labelled.shape[1]
+        self.importance = np.full(width, _IMPORTANCE_FLOOR / width)
+        if forest is not None and forest.n_features_in_ == width:
+            self.importance += np.mean([t.feature_importances_ for t in self.trees], axis=0)
+        self.labelled = self.place(reference_sample(belief.X, _MOST_LABELLED))
+        sample = self._points(self.embed(reference_sample(pool, 256)))
+        gaps = squared_distances(sample, self.labelled.points).min(axis=1)
+        self.reach = float(np.median(gaps)) + 1e-4 * float(sample.var(axis=0).sum()) or 1.0
+
+    def place(self, X: Rows) -> Places:
+        """Describe rows for ``similarity``."""
+        embedded = self.embed(X)
+        leaves = np.zeros((1, len(embedded)), dtype=np.uint8)
+        if self.trees:
+            seen = self.belief.features(X) if self.grown is None else embedded
+            seen = check_array(seen, accept_sparse="csr", dtype=np.float32, ensure_all_finite=False)
+            leaves = np.array([tree.apply(seen, check_input=False) for tree in self.trees])
+            most = max(tree.tree_.node_count for tree in self.trees)
+            leaves = leaves.astype(np.min_scalar_type(most))
+        return Places(leaves, self._points(embedded))
+
+    def similarity(self, left: Places, right: Places) -> Floats:
+        """One for equal rows, falling to zero; of shape (left, right)."""
+
+        def block(positions: Ints) -> Floats:
+            part = left.take(positions)
+            shared = np.zeros((len(positions), len(right.points)), dtype=np.uint8)
+            for ours, theirs in zip(part.leaves, right.leaves, strict=True):
+                shared += (ours[:, None] == theirs).view(np.uint8)
+            falloff = squared_distances(part.points, right.points)
+            falloff *= len(left.leaves) / self.reach
+            falloff += len(left.leaves)
+            return np.asarray(shared / falloff)
+
+        return map_chunks(block, np.arange(len(left.points)), 1 + 2**17 // len(right.points))
+
+    def second_opinion(self, X: Rows) -> Floats | None:
+        """Class probabilities from the grown forest, if there is one."""
+        return None if self.grown is None else self.grown.predict(self.embed(X))
+
+    def _points(self, embedded: Floats) -> Floats:
+        return (embedded * self.importance**0.25).astype(np.float32)
+
+
+def standard_responses(y: NDArray[Any], values: Floats) -> Floats:
+    """Responses of shape (rows, outputs), in standard deviations of the labelled ``y``."""
+    known = y.astype(float).reshape(len(y), -1)
+    spread = known.std(axis=0)
+    centred = values.astype(float).reshape(len(values), -1) - known.mean(axis=0)
+    return np.asarray(centred / np.where(spread > 0, spread, 1.0))
+
+
+def _grow_forest(belief: Belief, labelled: Floats) -> Any:
+    if belief.task == "regression":
+        targets, share = standard_responses(belief.y, belief.y).squeeze(), 1.0
+    elif len(classes := np.unique(belief.y)) <= _MOST_CLASSES:
+        # Squared error on indicators is the Gini criterion.
+        targets, share = belief.y[:, None] == classes, labelled.shape[1] ** -0.5
+    else:
+        return None  # every node would hold a value for each class
+    most = _MOST_ROWS_PER_TREE if len(labelled) > _MOST_ROWS_PER_TREE else None
+    forest = RandomForestRegressor(
+        _GROWN_TREES, max_features=share, max_samples=most, random_state=belief.seed
+    )
+    return forest.fit(labelled, targets)

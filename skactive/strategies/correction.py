@@ -1,0 +1,113 @@
+"""Error correction: measure where a label would most mend the regressor's own mistakes.
+
+A label at x moves the prediction at z by a share w(x, z) of the surprise at x. If e is the
+model's error, with mean m and covariance c by a Gaussian process, the squared error over the
+targets is expected to fall by
+
+    2 sum_z w(x, z) (m_x m_z + c(x, z)) - sum_z w(x, z)^2 (m_x^2 + c(x, x) + noise)
+
+The last term is what keeps picks away from rows that are merely noisy.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from skactive.inputs import Floats, Ints, Rows, concat_rows, map_chunks, n_rows, take_rows
+from skactive.models.beliefs import RegressionBelief
+from skactive.models.beliefs.neighbourhood import Neighbourhood, Places
+from skactive.models.beliefs.surrogate import ErrorModel
+from skactive.models.posterior import Posterior, ShrinkingPosterior
+from skactive.strategies.base import Request, Scores, Strategy, gaps_to_pending, sample_positions
+from skactive.strategies.batch import Batch
+from skactive.strategies.variance import covariance_in_chunks
+
+_MOST_TARGETS = 800
+_SHORTLIST_ROWS = 1500
+_LEARNING_RATE = 0.4
+
+
+class ErrorCorrection(Strategy):
+    """Prefer rows whose label is expected to remove the most squared error from the pool.
+
+    This is the default for regressors that are not linear. Their own spread shows variance and
+    misses bias, so a Gaussian process is fitted beside them to say where they are wrong.
+    """
+
+    tasks = ("regression",)
+
+    def scores(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Scores:
+        chosen = sample_positions(n_rows(candidates), _MOST_TARGETS, request.rng)
+        targets = take_rows(candidates, chosen)
+        hood = Neighbourhood(belief, targets)
+        model = ErrorModel(hood)
+
+        def gains(positions: Ints) -> Floats:
+            rows = concat_rows([take_rows(candidates, positions), targets])
+            is_self = positions[:, None] == chosen
+            after = len(positions) + np.arange(len(chosen))
+            return _CorrectionBatch(hood, model, rows, len(positions), after, is_self).gains()
+
+        return map_chunks(gains, np.arange(n_rows(candidates)), 4096)
+
+    def screen(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Scores:
+        return request.rng.random(n_rows(candidates))
+
+    def shortlist_size(self, n_candidates: int, n: int) -> int:
+        return max(_SHORTLIST_ROWS, 2 * n)
+
+    def start_batch(self, belief: Any, candidates: Rows, scores: Scores, request: Request) -> Batch:
+        hood, size = Neighbourhood(belief, candidates), len(scores)
+        targets = sample_positions(size, _MOST_TARGETS, request.rng)
+        rows = candidates if request.pending is None else concat_rows([candidates, request.pending])
+        is_self = np.arange(size)[:, None] == targets
+        batch = _CorrectionBatch(hood, ErrorModel(hood), rows, size, targets, is_self)
+        for position in range(size, n_rows(rows)):
+            batch.add(position)
+        batch.gaps = gaps_to_pending(hood.embed, candidates, request)
+        return batch
+
+
+class _CorrectionBatch(Batch):
+    """The first ``size`` rows are the candidates, and ``targets`` are positions among all rows."""
+
+    def __init__(
+        self,
+        hood: Neighbourhood,
+        model: ErrorModel,
+        rows: Rows,
+        size: int,
+        targets: Ints,
+        is_self: Any,
+    ) -> None:
+        self.hood, self.places, self.size, self.targets = hood, hood.place(rows), size, targets
+        self.shares = _LEARNING_RATE * self._pull(self.places.take(slice(size)), targets)
+        self.shares[is_self] = 0.0  # a row is worth what it teaches about others
+        self.squared_shares = np.einsum("ij,ij->i", self.shares, self.shares)
+        errors = model.errors(rows)
+        self.shrinking = [ShrinkingPosterior(error) for error in errors]
+        self.means = np.column_stack([error.mean for error in errors]).astype(np.float32)
+        self.shared = sum(self._shared_variance(error) for error in errors)
+
+    def gains(self) -> Floats:
+        means = self.means[: self.size]
+        bias = np.sum(means * (self.shares @ self.means[self.targets]), axis=1)
+        spread = sum(each.variance + each.noise for each in self.shrinking)
+        surprise = np.sum(means**2, axis=1) + np.asarray(spread)[: self.size]
+        return np.asarray(2 * (self.shared + bias) - self.squared_shares * surprise)
+
+    def add(self, position: int) -> None:
+        for each in self.shrinking:
+            step = each.measure(position)
+            self.shared -= step[: self.size] * (self.shares @ step[self.targets].astype(np.float32))
+        pull = self._pull(self.places.take([position]), slice(None))
+        self.means -= pull.T * self.means[position]
+
+    def _pull(self, places: Places, others: Ints | slice) -> Floats:
+        """The weight of a new label against the one that a leaf already holds."""
+        similarity = self.hood.similarity(places, self.places.take(others))
+        return similarity / (1 + similarity)
+
+    def _shared_variance(self, error: Posterior) -> Floats:
+        covariance = covariance_in_chunks(error.take(slice(self.size)), error.take(self.targets))
+        return np.asarray(np.einsum("ij,ij->i", self.shares, covariance))

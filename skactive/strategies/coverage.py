@@ -1,0 +1,154 @@
+"""Strategies that pick the rows which stand in best for many others."""
+
+from typing import Any
+
+import numpy as np
+
+from skactive.inputs import Floats, Rows, map_chunks, n_rows, take_rows
+from skactive.models.beliefs import Belief, ClassBelief
+from skactive.models.beliefs.embedding import Embedder
+from skactive.models.beliefs.neighbourhood import Neighbourhood
+from skactive.models.gp.kernel import squared_distances
+from skactive.strategies.base import (
+    Request,
+    Scores,
+    Strategy,
+    gaps_to_pending,
+    sample_positions,
+)
+from skactive.strategies.batch import Batch, nearest
+from skactive.strategies.diversity import taken_rows
+from skactive.strategies.uncertainty import Margin, closeness
+
+_MOST_TARGETS = 2048
+_SECOND_OPINION_WEIGHT = 0.3
+
+
+class CoverageBatch(Batch):
+    """Greedy facility location: each target counts by its most similar taken row.
+
+    Parameters
+    ----------
+    similarity : ndarray of shape (targets, candidates)
+    covered : ndarray of shape (targets,)
+        The similarity of each target to the rows taken before.
+    weights : ndarray of shape (targets,)
+    scores : ndarray of shape (candidates,)
+        A factor on each candidate's gain.
+    """
+
+    def __init__(
+        self, similarity: Floats, covered: Floats, weights: Floats, scores: Floats
+    ) -> None:
+        super().__init__(scores)
+        self.similarity, self.covered, self.weights = similarity, covered, weights
+        self.totals = self._open(np.arange(len(covered)))
+
+    def gains(self) -> Floats:
+        return np.asarray((np.maximum(self.totals, 0.0) + 1e-9) * self.scores)
+
+    def add(self, position: int) -> None:
+        changed = np.flatnonzero(self.similarity[:, position] > self.covered)
+        self.totals -= self._open(changed)
+        self.covered[changed] = self.similarity[changed, position]
+        self.totals += self._open(changed)
+
+    def _open(self, targets: Any) -> Floats:
+        """What each candidate would add to the cover of these targets."""
+        totals = np.zeros(self.similarity.shape[1])
+        for part in np.array_split(targets, 1 + len(targets) // 128):
+            excess = self.similarity[part] - self.covered[part, None]
+            totals += self.weights[part] @ np.maximum(excess, 0.0, out=excess)
+        return totals
+
+
+class Coverage(Strategy):
+    """Pick the rows that bring the pool closest to a labelled row (greedy k-medoids).
+
+    This is how every strategy that needs a model starts, until one can be fitted. The score of a
+    single row is the fall in the pool's mean squared distance to the nearest labelled row.
+
+    Examples
+    --------
+    >>> from sklearn.svm import SVC
+    >>> from skactive import ActiveLearner
+    >>> X = [[0], [1], [2], [20], [21], [22]]
+    >>> sorted((ActiveLearner(SVC(), "coverage").fit(X, [None] * 6).query(n=2) // 3).tolist())
+    [0, 1]
+    """
+
+    needs_model = False
+
+    def scores(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
+        embed = belief.embedder(candidates)
+        targets, gaps = _targets_and_gaps(embed, candidates, belief.X, request)
+
+        def fall(rows: Rows) -> Floats:
+            return np.maximum(gaps - squared_distances(embed(rows), targets), 0.0).mean(axis=1)
+
+        return map_chunks(fall, candidates, 2048)
+
+    def screen(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
+        return request.rng.random(n_rows(candidates))
+
+    def shortlist_size(self, n_candidates: int, n: int) -> int:
+        return max(_MOST_TARGETS, 3 * n)
+
+    def start_batch(self, belief: Any, candidates: Rows, scores: Scores, request: Request) -> Batch:
+        embed = belief.embedder(candidates)
+        targets, gaps = _targets_and_gaps(embed, candidates, taken_rows(belief, request), request)
+        between = gaps_to_pending(embed, candidates, request)
+        similarity = -squared_distances(targets, between.points)
+        batch = CoverageBatch(similarity, -gaps, np.ones(len(gaps)), np.ones(len(scores)))
+        batch.gaps = between
+        return batch
+
+
+class UncertainCoverage(Strategy):
+    """Cover the rows that the model is unsure of with as few labels as possible.
+
+    This is the default for classification. Rows with a small margin are shortlisted, and each
+    pick is the one that is most like many of them and that no labelled row already stands in
+    for. Rows are alike if they share the leaves of a forest and lie close in its important
+    features. The score of a single row is that of :class:`Margin`.
+    """
+
+    tasks = ("classification",)
+
+    def scores(self, belief: ClassBelief, candidates: Rows, request: Request) -> Scores:
+        return Margin().scores(belief, candidates, request)
+
+    def screen(self, belief: ClassBelief, candidates: Rows, request: Request) -> Scores:
+        return self.scores(belief, candidates, request)
+
+    def shortlist_size(self, n_candidates: int, n: int) -> int:
+        return max(int(np.clip(n_candidates // 5, 300, 1000)), 3 * n)
+
+    def start_batch(self, belief: Any, candidates: Rows, scores: Scores, request: Request) -> Batch:
+        hood = Neighbourhood(belief, candidates)
+        if (opinion := hood.second_opinion(candidates)) is not None:
+            weight = _SECOND_OPINION_WEIGHT
+            scores = closeness((1 - weight) * belief.proba(candidates) + weight * opinion)
+        weights = ((scores + 1e-3) ** 2).astype(np.float32)
+        chosen = sample_positions(len(scores), _MOST_TARGETS, request.rng)
+        places = hood.place(candidates)
+        targets = places.take(chosen)
+        covered = hood.similarity(targets, hood.labelled).max(axis=1)
+        if request.pending is not None:
+            waiting = hood.similarity(targets, hood.place(request.pending))
+            covered = np.maximum(covered, waiting.max(axis=1))
+        batch = CoverageBatch(hood.similarity(targets, places), covered, weights[chosen], weights)
+        batch.gaps = gaps_to_pending(hood.embed, candidates, request)
+        return batch
+
+
+def _targets_and_gaps(
+    embed: Embedder, candidates: Rows, taken: Rows, request: Request
+) -> tuple[Floats, Floats]:
+    """A sample of the pool, and the squared distance from each of its rows to a taken one."""
+    chosen = sample_positions(n_rows(candidates), _MOST_TARGETS, request.rng)
+    targets = embed(take_rows(candidates, chosen))
+    if n_rows(taken):
+        return targets, nearest(targets, embed(taken))[0]
+    # Farther than any two rows are apart, so that the first pick is the pool's medoid.
+    return targets, np.full(len(targets), np.sum(np.ptp(targets, axis=0) ** 2))

@@ -1,0 +1,237 @@
+"""Strategies that spread labels by the geometry of the pool."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.cluster import kmeans_plusplus
+from sklearn.utils.extmath import row_norms
+
+from skactive.inputs import Floats, Rows, check_count, concat_rows, map_chunks, n_rows
+from skactive.models.beliefs import Belief, ClassBelief
+from skactive.models.beliefs.embedding import Embedder, reference_sample
+from skactive.models.gp.kernel import squared_distances
+from skactive.strategies.base import Request, Scores, Strategy
+from skactive.strategies.batch import Batch, Gaps, nearest
+
+_MOST_CORESET_ROWS = 100_000
+_MOST_NEIGHBOUR_ROWS = 4096
+_LLOYD_STEPS = 10
+
+
+class CoreSet(Strategy):
+    """Pick the row farthest from all that are labelled (greedy k-centre; Sener and Savarese, 2018).
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import Ridge
+    >>> from skactive import ActiveLearner
+    >>> X = [[x] for x in range(9)]
+    >>> ActiveLearner(Ridge(), "coreset").fit(X, [1.0] + [None] * 8).query(n=2)
+    array([8, 4])
+    """
+
+    needs_model = False
+
+    def scores(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
+        embed = self._embedder(belief, candidates)
+        centres = _centres(embed, belief.X, candidates)
+        return np.sqrt(map_chunks(lambda rows: nearest(embed(rows), centres)[0], candidates))
+
+    def shortlist_size(self, n_candidates: int, n: int) -> int:
+        return _MOST_CORESET_ROWS
+
+    def start_batch(self, belief: Any, candidates: Rows, scores: Scores, request: Request) -> Batch:
+        embed = self._embedder(belief, candidates)
+        centres = _centres(embed, taken_rows(belief, request), candidates)
+        return _FarthestBatch(Gaps(embed(candidates), centres))
+
+    def _embedder(self, belief: Any, candidates: Rows) -> Embedder:
+        embed: Embedder = belief.embedder(candidates)
+        return embed
+
+
+class LCMD(CoreSet):
+    """Pick the farthest row of the largest cluster around a labelled row (Holzmüller et al., 2023).
+
+    A cluster's size is its sum of squared distances. For a forest regressor rows are compared by
+    the trees' predictions. The score of a single row is its distance to the nearest labelled row.
+    """
+
+    def screen(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
+        return request.rng.random(n_rows(candidates))
+
+    def shortlist_size(self, n_candidates: int, n: int) -> int:
+        return Strategy.shortlist_size(self, n_candidates, n)
+
+    def start_batch(self, belief: Any, candidates: Rows, scores: Scores, request: Request) -> Batch:
+        embed = self._embedder(belief, candidates)
+        centres = _centres(embed, taken_rows(belief, request), candidates)
+        return _LargestClusterBatch(embed(candidates), centres)
+
+    def _embedder(self, belief: Any, candidates: Rows) -> Embedder:
+        if (belief.task, belief.family) != ("regression", "forest"):
+            return super()._embedder(belief, candidates)
+        return lambda X: np.moveaxis(belief.members(X), 1, 0).reshape(n_rows(X), -1)
+
+
+class BADGE(Strategy):
+    """Seed k-means++ on the loss gradients that the predicted labels give (Ash et al., 2020).
+
+    The gradient is that of a linear layer on the standardised features. The score of a single
+    row is its length.
+    """
+
+    tasks = ("classification",)
+
+    def scores(self, belief: ClassBelief, candidates: Rows, request: Request) -> Scores:
+        embed = belief.embedder(candidates)
+
+        def length(rows: Rows) -> Floats:
+            errors, inputs = _gradient_factors(belief, embed, rows)
+            return np.asarray(row_norms(errors) * row_norms(inputs))
+
+        return map_chunks(length, candidates, belief.chunk_size)
+
+    def start_batch(self, belief: Any, candidates: Rows, scores: Scores, request: Request) -> Batch:
+        rows = candidates if request.pending is None else concat_rows([candidates, request.pending])
+        factors = _gradient_factors(belief, belief.embedder(candidates), rows)
+        return _SeedingBatch(*factors, len(scores), request.rng)
+
+
+class TypiClust(Strategy):
+    """Pick the most typical row of each large cluster with no label (Hacohen et al., 2022).
+
+    The score of a single row is its typicality: one over the mean distance to its neighbours.
+
+    Parameters
+    ----------
+    n_neighbors : int, default=20
+        They are sought among at most 4,096 rows of the pool.
+    """
+
+    needs_model = False
+
+    def __init__(self, n_neighbors: int = 20) -> None:
+        self.n_neighbors = n_neighbors
+
+    def scores(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
+        embed = belief.embedder(candidates)
+        sample = embed(reference_sample(candidates, _MOST_NEIGHBOUR_ROWS))
+        return map_chunks(lambda rows: self._typicality(embed(rows), sample), candidates)
+
+    def screen(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
+        return request.rng.random(n_rows(candidates))
+
+    def start_batch(self, belief: Any, candidates: Rows, scores: Scores, request: Request) -> Batch:
+        embed, taken = belief.embedder(candidates), taken_rows(belief, request)
+        points, size = embed(candidates), len(scores)
+        if n_rows(taken):
+            points = np.vstack([points, embed(reference_sample(taken, size))])
+        clusters = _cluster(points, len(points) - size + request.n, request.rng)
+        typicality = np.empty(size)
+        for cluster in np.unique(clusters[:size]):
+            members = np.flatnonzero(clusters[:size] == cluster)
+            typicality[members] = self._typicality(points[members], points[members])
+        labels = np.bincount(clusters[size:], minlength=clusters.max() + 1)
+        return _ClusterBatch(typicality, clusters[:size], labels)
+
+    def _typicality(self, points: Floats, sample: Floats) -> Floats:
+        count = min(check_count(self.n_neighbors, "n_neighbors"), len(sample) - 1)
+
+        def mean_distance(part: Floats) -> Floats:
+            closest = np.partition(squared_distances(part, sample), count, axis=1)[:, : count + 1]
+            return np.asarray(np.sqrt(closest).sum(axis=1) / max(count, 1))  # itself adds nothing
+
+        return 1 / (map_chunks(mean_distance, points, 256) + 1e-6)
+
+
+class _FarthestBatch(Batch):
+    gaps: Gaps
+
+    def __init__(self, gaps: Gaps) -> None:
+        self.gaps = gaps
+
+    def gains(self) -> Floats:
+        return np.sqrt(self.gaps.squared)
+
+
+class _LargestClusterBatch(Batch):
+    def __init__(self, points: Floats, centres: Floats) -> None:
+        self.between = Gaps(points)
+        self.squared, self.owner = nearest(points, centres)
+
+    def gains(self) -> Floats:
+        sizes = np.bincount(self.owner, self.squared)[self.owner]
+        return np.asarray(sizes + 1e-9 * self.squared)
+
+    def add(self, position: int) -> None:
+        squared = self.between.to(position)
+        self.owner[squared < self.squared] = self.owner.max() + 1
+        np.minimum(self.squared, squared, out=self.squared)
+
+
+class _SeedingBatch(Batch):
+    """k-means++ on outer products, which are never formed. Rows past ``size`` are pending."""
+
+    def __init__(self, errors: Floats, inputs: Floats, size: int, rng: np.random.Generator) -> None:
+        self.errors, self.inputs, self.size, self.rng = errors, inputs, size, rng
+        self.norms = row_norms(errors, squared=True) * row_norms(inputs, squared=True)
+        self.squared: Floats | None = None
+        for position in range(size, len(errors)):
+            self.add(position)
+
+    def gains(self) -> Floats:
+        if self.squared is None:
+            return np.asarray(self.norms[: self.size])
+        # The winner of this race is drawn with a chance proportional to its squared distance.
+        return self.squared[: self.size] / self.rng.exponential(size=self.size)
+
+    def add(self, position: int) -> None:
+        inner = (self.errors @ self.errors[position]) * (self.inputs @ self.inputs[position])
+        squared = np.abs(self.norms + self.norms[position] - 2 * inner)
+        self.squared = squared if self.squared is None else np.minimum(self.squared, squared)
+
+
+class _ClusterBatch(Batch):
+    """Ranks by fewest labels in the cluster, then by its size, then by typicality."""
+
+    def __init__(self, typicality: Floats, clusters: Any, labels: Any) -> None:
+        sizes = np.bincount(clusters)[clusters]
+        super().__init__((sizes + typicality / (1 + typicality)) / (len(clusters) + 1))
+        self.clusters, self.labels = clusters, labels
+
+    def gains(self) -> Floats:
+        return np.asarray(self.scores + self.labels.max() - self.labels[self.clusters])
+
+    def add(self, position: int) -> None:
+        self.labels[self.clusters[position]] += 1
+
+
+def taken_rows(belief: Belief, request: Request) -> Rows:
+    """The rows that are labelled or pending."""
+    return belief.X if request.pending is None else concat_rows([request.pending, belief.X])
+
+
+def _centres(embed: Embedder, taken: Rows, candidates: Rows) -> Floats:
+    """Where the taken rows lie; with none, the middle of the pool."""
+    if n_rows(taken):
+        return embed(taken)
+    return np.asarray(embed(reference_sample(candidates)).mean(axis=0, keepdims=True))
+
+
+def _gradient_factors(belief: ClassBelief, embed: Embedder, rows: Rows) -> tuple[Floats, Floats]:
+    errors = np.array(belief.proba(rows))
+    errors[np.arange(len(errors)), errors.argmax(axis=1)] -= 1
+    return errors, np.column_stack([embed(rows), np.ones(len(errors))])
+
+
+def _cluster(points: Floats, n_clusters: int, rng: np.random.Generator) -> Any:
+    """k-means, without ``KMeans``'s warning when copies leave fewer clusters than were asked."""
+    seed = int(rng.integers(2**31))
+    centres, _ = kmeans_plusplus(points, min(n_clusters, len(points)), random_state=seed)
+    clusters = nearest(points, centres)[1]
+    for _ in range(_LLOYD_STEPS):
+        centres = pd.DataFrame(points).groupby(clusters).mean().to_numpy()
+        clusters = nearest(points, centres)[1]
+    return clusters

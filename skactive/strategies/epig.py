@@ -1,0 +1,82 @@
+"""Expected predictive information gain: measure what says most about the other rows' labels."""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import entr
+
+from skactive.inputs import Floats, Rows, check_count, map_chunks, n_rows, take_rows
+from skactive.models.beliefs import ClassBelief, RegressionBelief
+from skactive.models.beliefs.classification import likeliest
+from skactive.strategies.base import Request, Scores, Strategy, sample_positions
+from skactive.strategies.batch import Batch
+
+_MOST_CLASSES = 8
+
+
+class EPIG(Strategy):
+    """Prefer rows whose label says most about the pool's labels (Bickford Smith et al., 2023).
+
+    Unlike :class:`BALD` it passes over outliers, which say much about the model and little about
+    the rows that it will meet. Beyond eight classes, each row keeps its seven likeliest and pools
+    the others.
+
+    Parameters
+    ----------
+    n_targets : int, default=200
+        The mean is taken over a random sample of this many rows of a larger pool.
+    """
+
+    def __init__(self, n_targets: int = 200) -> None:
+        self.n_targets = n_targets
+
+    def scores(self, belief: Any, candidates: Rows, request: Request) -> Scores:
+        most = check_count(self.n_targets, "n_targets")
+        targets = take_rows(candidates, sample_positions(n_rows(candidates), most, request.rng))
+        if isinstance(belief, RegressionBelief):
+            return _regression_gain(belief, candidates, targets)
+        theirs = _member_proba(belief, targets)
+        size = 1 + 2**18 // theirs[0].size // theirs.shape[2]
+
+        def gain(rows: Rows) -> Floats:
+            ours = np.moveaxis(_member_proba(belief, rows), 0, 2)
+            return map_chunks(lambda part: _shared_information(part, theirs), ours, size)
+
+        return map_chunks(gain, candidates, min(4096, belief.chunk_size))
+
+    def screen(self, belief: Any, candidates: Rows, request: Request) -> Scores:
+        return request.rng.random(n_rows(candidates))
+
+    def start_batch(self, belief: Any, candidates: Rows, scores: Scores, request: Request) -> Batch:
+        scores = self.scores(belief, candidates, request)
+        return super().start_batch(belief, candidates, scores, request)
+
+
+def _member_proba(belief: ClassBelief, rows: Rows) -> Floats:
+    """Of shape (members, rows, classes), with unlikely classes pooled if there are many."""
+    if len(belief.classes) <= _MOST_CLASSES:
+        return np.array(list(belief.each_proba(rows)))
+    codes, _ = likeliest(belief.proba(rows), _MOST_CLASSES - 1)
+    kept = np.array([np.take_along_axis(p, codes, axis=1) for p in belief.each_proba(rows)])
+    return np.concatenate([kept, np.maximum(1 - kept.sum(axis=2, keepdims=True), 0.0)], axis=2)
+
+
+def _shared_information(ours: Floats, theirs: Floats) -> Floats:
+    """Mean mutual information; ``ours`` has the shape (rows, classes, members)."""
+    n_members, n_targets, _ = theirs.shape
+    joint = ours.reshape(-1, n_members) @ theirs.reshape(n_members, -1) / n_members
+    joint_entropy = -np.sum((joint * np.log(joint + 1e-300)).reshape(len(ours), -1), axis=1)
+    apart = entr(ours.mean(axis=2)).sum(axis=1) + entr(theirs.mean(axis=0)).sum() / n_targets
+    return np.asarray(np.maximum(apart - joint_entropy / n_targets, 0.0))
+
+
+def _regression_gain(belief: RegressionBelief, candidates: Rows, targets: Rows) -> Floats:
+    theirs = belief.posterior(targets)
+
+    def gain(rows: Rows) -> Floats:
+        ours = belief.posterior(rows)
+        totals = np.outer(ours.variance + ours.noise, theirs.variance + theirs.noise)
+        correlation = ours.covariance(theirs) ** 2 / (totals + np.finfo(float).tiny)
+        return np.asarray(-0.5 * np.log1p(-np.minimum(correlation, 1 - 1e-9)).mean(axis=1))
+
+    return map_chunks(gain, candidates, min(belief.chunk_size, 1 + 2**21 // len(theirs)))

@@ -1,0 +1,201 @@
+"""Strategies that ask what the model would predict after one more label."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from scipy.special import entr
+
+from skactive.inputs import (
+    Floats,
+    Ints,
+    Rows,
+    check_choice,
+    check_count,
+    map_chunks,
+    n_rows,
+    take_rows,
+)
+from skactive.models.beliefs import Belief
+from skactive.models.beliefs.base import REFIT_CANDIDATES, Outcomes
+from skactive.strategies.base import Request, Scores, Strategy, sample_positions
+from skactive.strategies.batch import Batch
+from skactive.strategies.uncertainty import plain_uncertainty
+from skactive.strategies.variance import VarianceBatch, variance_reduction
+
+
+class _Lookahead(Strategy):
+    """Scores a shortlist by its outcomes, and ranks the other rows below it by uncertainty."""
+
+    def __init__(self, n_targets: int = 2000, n_candidates: int | None = None) -> None:
+        self.n_targets = n_targets
+        self.n_candidates = n_candidates
+
+    def scores(self, belief: Any, candidates: Rows, request: Request) -> Scores:
+        size = n_rows(candidates)
+        targets = self._targets(size, request)
+        target_rows = take_rows(candidates, targets)
+        if self._is_variance(belief):
+            return variance_reduction(belief, candidates, target_rows)
+        if (exact := self._closed_form(belief, candidates, target_rows)) is not None:
+            return exact
+        shortlist, scores = self._shortlist(belief, candidates, request)
+        now, values, done = belief.predict(target_rows).T, [], 0
+        for outcomes in belief.outcomes(
+            take_rows(candidates, shortlist), target_rows, request.n_jobs
+        ):
+            part = shortlist[done : done + len(outcomes.chances)]
+            values.append(self._value(belief, outcomes, now, part[:, None] != targets))
+            done += len(part)
+        looked = np.concatenate(values)
+        step = 0.01 * (np.ptp(looked) or 1.0)
+        scores = looked.min() - step * (2 - scores / (scores.max() or 1.0))
+        scores[shortlist] = looked
+        return np.asarray(scores)
+
+    def screen(self, belief: Any, candidates: Rows, request: Request) -> Scores | None:
+        return request.rng.random(n_rows(candidates)) if self._is_variance(belief) else None
+
+    def start_batch(self, belief: Any, candidates: Rows, scores: Scores, request: Request) -> Batch:
+        if not self._is_variance(belief):
+            return super().start_batch(belief, candidates, scores - scores.min(), request)
+        if request.pending is not None:
+            belief = belief.given(request.pending)
+        return VarianceBatch(belief.posterior(candidates), self._targets(len(scores), request))
+
+    def _is_variance(self, belief: Belief) -> bool:
+        """Whether the score is the fall in a Gaussian posterior's variance."""
+        return belief.task == "regression" and belief.family in ("gp", "linear")
+
+    def _closed_form(self, belief: Any, candidates: Rows, targets: Rows) -> Scores | None:
+        return None
+
+    def _value(self, belief: Belief, outcomes: Outcomes, now: Floats, is_other: Any) -> Floats:
+        """Score some candidates; by default, by the variance of the predictions over labels."""
+        chances, predictions = outcomes
+        expected = np.einsum("cl,clkt->ckt", chances, predictions)
+        spread = np.mean(np.sum((predictions - expected[:, None]) ** 2, axis=2), axis=2)
+        return np.asarray(np.sum(chances * spread, axis=1))
+
+    def _targets(self, size: int, request: Request) -> Ints:
+        return sample_positions(size, check_count(self.n_targets, "n_targets"), request.rng)
+
+    def _shortlist(self, belief: Belief, candidates: Rows, request: Request) -> tuple[Ints, Scores]:
+        """The positions to look ahead from, and every candidate's uncertainty."""
+        size, most = n_rows(candidates), belief.lookahead_size
+        if self.n_candidates is not None:
+            most = check_count(self.n_candidates, "n_candidates")
+        if size <= most:
+            return np.arange(size), np.zeros(size)
+        doubt = plain_uncertainty(belief.task).scores(belief, candidates, request)
+        # A short list would otherwise be spent on one spot.
+        wish = replace(request, n=most, diverse=most <= 4 * REFIT_CANDIDATES, replicates=False)
+        return _Given(doubt).select(belief, candidates, wish), doubt
+
+
+class _Given(Strategy):
+    """Selects by scores that are already known."""
+
+    def __init__(self, known: Scores) -> None:
+        self.known = known
+
+    def scores(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
+        return self.known
+
+
+class VarianceReduction(_Lookahead):
+    """Prefer rows that most lower the mean variance over the pool (MacKay, 1992).
+
+    The score has a closed form for every regressor and for logistic regression. For other
+    classifiers it is the variance of the next probabilities over the labels that may come.
+
+    Parameters
+    ----------
+    n_targets : int, default=2000
+        The mean is taken over a random sample of this many rows of a larger pool.
+    n_candidates : int, optional
+        As in :class:`ExpectedErrorReduction`.
+    """
+
+    def _is_variance(self, belief: Belief) -> bool:
+        return belief.task == "regression"
+
+    def _closed_form(self, belief: Any, candidates: Rows, targets: Rows) -> Scores | None:
+        if not hasattr(belief, "variance_reduction"):
+            return None
+        return np.asarray(belief.variance_reduction(candidates, targets))
+
+
+class ExpectedErrorReduction(_Lookahead):
+    """Prefer rows that leave the least expected loss on the rest of the pool (Roy and McCallum).
+
+    Logistic regression and Gaussian process classifiers are updated without a refit. For linear
+    and Gaussian process regression the score equals :class:`VarianceReduction`. Any other model
+    is refitted, in parallel, for each likely label of each shortlisted row.
+
+    Parameters
+    ----------
+    loss : {"zero_one", "log"}, default="zero_one"
+        For classification; regression uses the squared loss.
+    n_targets : int, default=2000
+        The mean is taken over a random sample of this many rows of a larger pool.
+    n_candidates : int, optional
+        The length of the shortlist of uncertain rows; the others rank below it. By default 30
+        where the model is refitted, and from 100 to 4,096, by the number of classes, where not.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> from skactive import ActiveLearner, ExpectedErrorReduction
+    >>> learner = ActiveLearner(LogisticRegression(), ExpectedErrorReduction(loss="log"))
+    >>> learner.fit([[-2], [2], [0], [0.1], [0.2], [9]], [0, 1] + [None] * 4).query().shape
+    (1,)
+    """
+
+    def __init__(
+        self, loss: str = "zero_one", n_targets: int = 2000, n_candidates: int | None = None
+    ) -> None:
+        super().__init__(n_targets, n_candidates)
+        self.loss = loss
+
+    def _value(self, belief: Belief, outcomes: Outcomes, now: Floats, is_other: Any) -> Floats:
+        if belief.task == "regression":
+            return super()._value(belief, outcomes, now, is_other)
+        after = np.einsum("cl,clt->ct", outcomes.chances, self._risk(outcomes.predictions))
+        rest = np.sum(after * is_other, axis=1) / np.maximum(is_other.sum(axis=1), 1)
+        return np.asarray(self._risk(now).mean() - rest)
+
+    def _risk(self, proba: Floats) -> Floats:
+        """The expected loss at each target; classes lie along the last axis but one."""
+        if check_choice(self.loss, "loss", ("zero_one", "log")) == "log":
+            return np.asarray(entr(proba).sum(axis=-2))
+        return np.asarray(1.0 - proba.max(axis=-2))
+
+
+class ExpectedModelChange(_Lookahead):
+    """Prefer rows whose label is expected to change the model most (Settles et al., 2008).
+
+    For a linear model the score is the expected length of the loss's gradient. Any other has no
+    fixed weights, so the score is the expected root mean square change of its predictions over
+    the pool.
+
+    Parameters
+    ----------
+    n_targets : int, default=2000
+    n_candidates : int, optional
+        Both as in :class:`ExpectedErrorReduction`.
+    """
+
+    def _is_variance(self, belief: Belief) -> bool:
+        return False
+
+    def _closed_form(self, belief: Any, candidates: Rows, targets: Rows) -> Scores | None:
+        if belief.family == "linear":
+            return map_chunks(belief.gradient_length, candidates, belief.chunk_size)
+        if belief.family == "gp" and belief.task == "regression":
+            return np.sqrt(2 / np.pi * variance_reduction(belief, candidates, targets))
+        return None
+
+    def _value(self, belief: Belief, outcomes: Outcomes, now: Floats, is_other: Any) -> Floats:
+        change = np.sqrt(np.mean(np.sum((outcomes.predictions - now) ** 2, axis=2), axis=2))
+        return np.asarray(np.sum(outcomes.chances * change, axis=1))
