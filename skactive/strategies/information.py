@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -68,7 +69,7 @@ class InformationGain(Strategy):
             return self._imagined_batch(belief.model.knowledge(), belief, candidates, request, [])
         return self._exact_batch(belief, candidates, request.pending)
 
-    def select(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Ints:  # type: ignore[override]
+    def select(self, belief: Any, candidates: Rows, request: Request) -> Ints:
         if not request.diverse:
             return super().select(belief, candidates, request)
         if not isinstance(belief.model, ParametricModel):

@@ -26,6 +26,7 @@ def efficiency_bound(problem: Problem, region: Region, pool: Floats, points: Flo
     achieved = problem.without_blocks(problem.information(problem.rows(points, problem.blocks)))
     n, score = len(points), problem.score(achieved)
     support, ceiling = np.vstack([points, pool]), np.inf
+    n_leaders = int(np.clip(_LEADERS * 20 / len(region.space), 4, _LEADERS))
     for _ in range(_ROUNDS):
         rows = problem.rows(support)
         trials = _Certificate(problem, achieved, n), _relax(problem, rows, n)
@@ -34,7 +35,7 @@ def efficiency_bound(problem: Problem, region: Region, pool: Floats, points: Flo
         if pool is region.everything:
             ceiling = within
             break
-        leaders = support[np.argsort(-certificate.sensitivity(rows))[:_LEADERS]]
+        leaders = support[np.argsort(-certificate.sensitivity(rows))[:n_leaders]]
         missed = _most_sensitive(certificate, region, leaders)
         ceiling = min(ceiling, max(within, certificate.ceiling(problem.rows(missed))))
         if ceiling < within + 0.01:
@@ -89,11 +90,17 @@ def _relax(problem: Problem, rows: Floats, n_runs: int) -> _Certificate:
 
 def _most_sensitive(certificate: _Certificate, region: Region, leaders: Floats) -> Floats:
     """Climb from the leaders to the points of the whole space with the largest sensitivity."""
-    step, height = 0.1, 0.0
-    while step > 1e-4:
-        near = region.neighbours(leaders, step)
-        rows = certificate.problem.rows(np.vstack(near))
-        values = certificate.sensitivity(rows).reshape(len(near), -1)
-        leaders = distinct(near[np.arange(len(near)), values.argmax(axis=1)])
-        step, height = step if values.max() > height * 1.001 else step / 6, values.max()
+    height = 0.0
+    for step in region.steps(finest=1e-4):
+        before = -1.0
+        while height > before * 1.001:
+            near = region.neighbours(leaders, step)
+            pieces = np.array_split(np.vstack(near), 1 + near.size // 2**16)
+            values = np.concatenate(
+                [certificate.sensitivity(certificate.problem.rows(p)) for p in pieces]
+            )
+            leaders = distinct(
+                near[np.arange(len(near)), values.reshape(len(near), -1).argmax(axis=1)]
+            )
+            before, height = height, float(values.max())
     return leaders

@@ -13,7 +13,7 @@ import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
 from scipy.linalg import null_space
 
-from skactive.inputs import Floats, row_keys
+from skactive.inputs import Floats, check_memory, row_keys
 from skactive.spaces import Discrete, Real, Space
 from skactive.spaces.space import as_space
 from skactive.spaces.tables import as_frame
@@ -22,7 +22,7 @@ _SMALL_SPACE = 512
 _LARGEST_GRID = 2500
 _SAMPLED_POOL = 1024
 _REFERENCE_POINTS = 4096
-_MOST_LEVELS_TRIED = 32
+_MOST_LEVELS_TRIED = 7
 
 
 class Region:
@@ -97,6 +97,14 @@ class Region:
         between = np.where(space.categorical, points, (points + rng.permutation(points)) / 2)
         return np.vstack([*stages, self._or_else(between, points)])
 
+    def steps(self, finest: float) -> list[float | None]:
+        """Ever shorter steps for ``neighbours``, as far as the levels of the factors allow."""
+        most_levels = self.space.n_levels[~self.space.categorical].max(initial=0)
+        if most_levels <= 3:
+            return [None]
+        shorter = 0.1 / 6.0 ** np.arange(1, 12)
+        return [None, 0.1, *shorter[shorter >= max(finest, 1 / (6 * most_levels))]]
+
     def neighbours(self, points: Floats, step: float | None) -> Floats:
         """Each point, then feasible points one move from it: (points, moves, d).
 
@@ -104,6 +112,8 @@ class Region:
         point, and, given a ``step`` as a share of the range, a short way along each line.
         """
         space, (count, width) = self.space, points.shape
+        n_moves = np.where(space.categorical, space.n_levels, 7).sum() + 5 * len(self._directions)
+        check_memory(24 * points.size * n_moves, f"Moving {count:,} runs of {width:,} factors")
         moves = [points[:, None]]
         for j in np.flatnonzero(~space.linear.involved | space.categorical):
             unit = self._moves_of(j, points[:, j], step)

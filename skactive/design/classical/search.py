@@ -71,7 +71,7 @@ class _TabuSearch:
         return designs
 
     def wander(self, points: Floats, region: Region) -> Floats:
-        """Search among the neighbours of the runs, again and again, in a space too large to list."""
+        """Search among the runs' neighbours, again and again, in a space too large to list."""
         n, failures = len(points), 0
         for _ in range(_LOCAL_ROUNDS):
             near = self.rng.permutation(np.vstack(region.neighbours(points, None)))
@@ -121,16 +121,15 @@ def _descend(problem: Problem, pool_rows: Floats, rng: np.random.Generator) -> I
 def _refine(problem: Problem, region: Region, points: Floats) -> Floats:
     """Coordinate exchange (Meyer and Nachtsheim, 1995), with steps that shrink as gains dry up."""
     rows = problem.rows(points, problem.blocks)
-    step, score = 0.1, problem.score(problem.information(rows))
-    finest, enough = (1e-7, 1e-6) if problem.terms.n_levels is None else (2e-3, 1e-4)
-    for _ in range(_MOST_SWEEPS):
-        near = region.neighbours(points, step)
-        taken = sweep(problem, rows, _options(problem, near, rows[:, 0].size))
-        points = near[np.arange(len(points)), np.maximum(taken, 0)]
-        before, score = score, problem.score(problem.information(rows))
-        if score < before + enough:
-            step /= 6
-            if step < finest:
+    score = problem.score(problem.information(rows))
+    is_polynomial = problem.terms.n_levels is not None
+    for step in region.steps(finest=2e-3 if is_polynomial else 1e-7):
+        for _ in range(_MOST_SWEEPS):
+            near = region.neighbours(points, step)
+            taken = sweep(problem, rows, _options(problem, near, rows[:, 0].size))
+            points = near[np.arange(len(points)), np.maximum(taken, 0)]
+            before, score = score, problem.score(problem.information(rows))
+            if score < before + (1e-4 if is_polynomial else 1e-6):
                 break
     return points
 

@@ -132,7 +132,12 @@ def expected_information_gain(
         if measurements == 1:
             return list(map(Estimate, scalar_gains(knowledge, runs, wanted, n_draws, rng)))
         draws = Draws(knowledge, measurements, n_draws, rng)
-        return [nested_gain(draws, experiment, wanted) for experiment in experiments]
+        estimates = [nested_gain(draws, experiment, wanted) for experiment in experiments]
+        if estimates[0].is_bound and measurements == len(runs) and joint:
+            # All runs teach at least as much as the best of them, whose gain is known.
+            alone = scalar_gains(knowledge, runs, wanted, n_draws, rng)
+            return [Estimate(max(estimates[0].values, *alone, key=np.mean), is_bound=True)]
+        return estimates
 
     side = "a lower" if method == "auto" else "an upper"
     return report(current.where_defined(runs, estimate, rng), joint, side)

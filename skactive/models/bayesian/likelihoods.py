@@ -4,10 +4,13 @@ Arrays have one row per measurement, and the draws on the other axes: (measureme
 A draw for which the model is undefined has NaN there.
 """
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import stats
 from scipy.special import gammaln, ndtr
 
 from skactive.inputs import Bools, Floats, Ints
@@ -40,9 +43,13 @@ class Outcomes:
         """The log probability of each measurement."""
         raise NotImplementedError
 
-    def simulate(self, normals: Floats, rng: np.random.Generator) -> Floats:
-        """Draw measurements, from the given standard normals where that is cheap."""
+    def quantile(self, normals: Floats) -> Floats:
+        """Turn standard normals into measurements, which keeps an even spread even."""
         raise NotImplementedError
+
+    def simulate(self, normals: Floats, rng: np.random.Generator) -> Floats:
+        """Draw measurements the quickest way, which for counts leaves the normals aside."""
+        return self.quantile(normals)
 
     def cross_log_prob(self, y: Floats) -> Floats:
         """The log probability of each column of ``y`` (measurements, n) under each of m draws.
@@ -86,11 +93,11 @@ class Gaussian(Outcomes):
         return np.isfinite(self.mean) & np.isfinite(self.scale)
 
     def log_prob(self, y: Floats) -> Floats:
-        result = (y - self.mean) * (np.sqrt(0.5) / self.scale)
+        result = (y - self.mean) * (math.sqrt(0.5) / self.scale)
         np.square(result, out=result)
-        return np.subtract(-np.log(self.scale * np.sqrt(2 * np.pi)), result, out=result)
+        return np.subtract(-np.log(self.scale * math.sqrt(2 * math.pi)), result, out=result)
 
-    def simulate(self, normals: Floats, rng: np.random.Generator) -> Floats:
+    def quantile(self, normals: Floats) -> Floats:
         return self.mean + self.scale * normals
 
     def _exponential_form(self, y: Floats) -> tuple[list[Floats], list[Floats]]:
@@ -126,11 +133,17 @@ class Poisson(Counts):
     def log_prob(self, y: Floats) -> Floats:
         return np.asarray(y * _log(self.mean) - self.mean - gammaln(y + 1))
 
+    def quantile(self, normals: Floats) -> Floats:
+        return self._counts(lambda rate: stats.poisson.ppf(_chances(normals), rate), normals)
+
     def simulate(self, normals: Floats, rng: np.random.Generator) -> Floats:
-        # NumPy refuses the largest rates, at which a count is as good as normal.
-        is_huge = self.mean > 1e15
-        counts = rng.poisson(np.where(is_huge, 0.0, self.mean))
-        return np.where(is_huge, self.mean + np.sqrt(self.mean) * normals, counts)
+        return self._counts(rng.poisson, normals)
+
+    def _counts(self, draw: Callable[[Floats], Any], normals: Floats) -> Floats:
+        # The libraries refuse the largest rates, at which a count is as good as normal.
+        is_huge = self.mean > 1e9
+        counts = draw(np.where(is_huge, 1.0, self.mean))
+        return np.where(is_huge, np.rint(self.mean + np.sqrt(self.mean) * normals), counts)
 
     def stabilise(self, y: Floats) -> Floats:
         return 2 * np.sqrt(y)
@@ -156,9 +169,13 @@ class Binomial(Counts):
         chance = self.mean / self.scale
         return y * _log(chance) + (self.scale - y) * _log(1 - chance) + self._log_ways(y)
 
-    def simulate(self, normals: Floats, rng: np.random.Generator) -> Floats:
+    def quantile(self, normals: Floats) -> Floats:
         if np.all(self.scale == 1):
-            return np.asarray(ndtr(normals) < self.mean, dtype=float)
+            return np.asarray(ndtr(-normals) < self.mean, dtype=float)
+        chance = np.where(self.mean < 1e-20, 0.0, self.mean / self.scale)
+        return np.asarray(stats.binom.ppf(_chances(normals), self.scale, chance))
+
+    def simulate(self, normals: Floats, rng: np.random.Generator) -> Floats:
         return np.asarray(rng.binomial(self.scale.astype(int), self.mean / self.scale), dtype=float)
 
     def stabilise(self, y: Floats) -> Floats:
@@ -174,6 +191,10 @@ class Binomial(Counts):
 
     def _log_ways(self, y: Floats) -> Floats:
         return np.asarray(gammaln(self.scale + 1) - gammaln(y + 1) - gammaln(self.scale - y + 1))
+
+
+def _chances(normals: Floats) -> Floats:
+    return np.asarray(ndtr(normals.clip(-7.0, 7.0)))
 
 
 def _log(values: Floats) -> Floats:

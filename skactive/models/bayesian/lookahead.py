@@ -43,7 +43,7 @@ class Lookahead:
         """Imagine the results of more runs."""
         outcomes = self.knowledge.outcomes(self.truths, runs)
         normals = self.rng.permutation(even_normals(self.rng, 1, _GROUPS, len(outcomes.mean))[0])
-        y = outcomes.simulate(normals.T, self.rng)
+        y = outcomes.quantile(normals.T)
         new = Results(runs, y.reshape(len(runs), -1, _GROUPS, 1))
         self.groups = [
             self.knowledge.condition(groups, free, self.imagined, [new], self.rng)

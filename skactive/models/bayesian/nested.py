@@ -67,7 +67,7 @@ class Draws:
     def imagine(self, runs: Runs) -> tuple[Floats, Floats]:
         """A result for each outer draw, (measurements, sets, draws), and its log probability."""
         outcomes = self.knowledge.outcomes(self.outer, runs)
-        y = outcomes.simulate(np.moveaxis(self.noise, -1, 0), self.rng)
+        y = outcomes.quantile(np.moveaxis(self.noise, -1, 0))
         return y, outcomes.log_prob(y).sum(axis=0)
 
     def fits(self, runs: Runs, y: Floats) -> Iterator[Floats]:

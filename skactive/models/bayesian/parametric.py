@@ -6,7 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
-from sklearn.utils import check_array
+from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
 from skactive.inputs import (
@@ -194,10 +194,8 @@ class ParametricModel(BayesianModel):
         outcomes = simulator.outcomes_at(values, runs)
         if not outcomes.defined.all():
             raise ValueError(f"At {parameters}, the model must give {outcomes.requirement}.")
-        y = outcomes.mean.copy()
-        y = (outcomes.simulate(rng.standard_normal(y.shape), rng) if noise else y).reshape(
-            len(runs), -1
-        )
+        y = outcomes.quantile(rng.standard_normal(outcomes.mean.shape)) if noise else outcomes.mean
+        y = y.reshape(len(runs), -1).copy()
         return y[:, 0] if y.shape[1] == 1 else y
 
     def knowledge(self) -> Knowledge:
@@ -226,6 +224,8 @@ def _read_results(simulator: Simulator, runs: Runs, y: Any) -> Floats:
     if not len(runs):
         raise ValueError("fit needs at least one run; an unfitted model answers from its prior.")
     given = check_array(as_targets(y), ensure_2d=False, dtype=None, ensure_all_finite=False)
+    if given.ndim == 2 and given.shape[1] == 1:
+        given = column_or_1d(given, warn=True)
     table = pd.DataFrame(given).rename(columns=lambda j: "y" if given.ndim == 1 else f"y[{j}]")
     expected = simulator.outcomes(simulator.prior.overall.mean[None], runs)
     if table.size != len(expected.mean) or len(table) != len(runs):

@@ -10,13 +10,14 @@ import numpy as np
 from scipy.ndimage import convolve1d
 from scipy.special import digamma
 
-from skactive.inputs import Floats
+from skactive.inputs import Floats, Ints
 from skactive.models.bayesian.likelihoods import Counts, Gaussian, Outcomes
 
 _CELLS_PER_SD = 2
 _MOST_CELLS = 1024
-_MOST_NODES = 256
+_MOST_NODES = 320
 _ALL_COUNTS = 48
+_NUMBERS_AT_ONCE = 2**17
 _REACH = 5.0
 _NEIGHBOURS = 4
 #: A set of m draws cannot show more than log(m) nats, and is trusted up to this many less.
@@ -49,8 +50,7 @@ def pooled_gains(outcomes: Outcomes, pools: Floats) -> Floats:
     if isinstance(outcomes, Gaussian) and np.all(outcomes.scale == outcomes.scale[:, :1, :1]):
         gains = _by_convolution(outcomes.mean, outcomes.scale[:, :1, :1], pools)
     else:
-        rows = range(len(outcomes.mean))
-        gains = np.array([_by_nodes(outcomes.take(slice(row, row + 1)), pools) for row in rows])
+        gains = _by_nodes(outcomes, pools)
     gains[gains.max(axis=1) > np.log(outcomes.mean.shape[2]) - _HEADROOM] = np.nan
     return gains
 
@@ -105,49 +105,85 @@ def _by_convolution(mean: Floats, sd: Floats, pools: Floats) -> Floats:
 
 
 def _by_nodes(outcomes: Outcomes, pools: Floats) -> Floats:
-    """Evaluate every draw's distribution at outcomes that are placed to suit them all."""
-    nodes = _count_nodes(outcomes) if isinstance(outcomes, Counts) else _real_nodes(outcomes)
-    if nodes is None:
-        return np.full(len(pools), np.nan)
-    values, log_widths = nodes
-    log_prob = outcomes.log_prob(values[:, None, None])
-    masses = log_prob + log_widths[:, None, None]
-    masses -= masses.max(axis=0)
-    # Exponentials that underflow are slow, and nothing this small matters.
-    np.exp(np.maximum(masses, -60.0, out=masses), out=masses)
-    masses /= masses.sum(axis=0)
-    if isinstance(outcomes, Counts):
-        noise = -np.einsum("qsd,qsd->s", masses, np.maximum(log_prob, -60.0)) / masses.shape[2]
-    else:
-        noise = np.log(outcomes.scale[0] * np.sqrt(2 * np.pi * np.e)).mean(axis=-1)
-    predicted = pools @ masses.mean(axis=2).T
-    return np.asarray(_entropy(predicted) + predicted @ log_widths - pools @ noise)
+    """Evaluate every draw's distribution at outcomes that are placed to suit all of a row's."""
+    rule = _CountRule(outcomes) if isinstance(outcomes, Counts) else _RealRule(outcomes)
+    gains = np.full((len(outcomes.mean), len(pools)), np.nan)
+    waiting = np.flatnonzero(rule.needed <= _MOST_NODES)
+    waiting = waiting[np.argsort(-rule.needed[waiting])]
+    while waiting.size:
+        count = int(rule.needed[waiting[0]])
+        rows, waiting = np.split(waiting, [1 + _NUMBERS_AT_ONCE // (count * outcomes.mean[0].size)])
+        log_prob, log_widths = rule.evaluate(rows, count)
+        masses = log_prob + log_widths[..., None, None].astype(log_prob.dtype)
+        masses -= masses.max(axis=0)
+        # Exponentials that underflow are slow, and nothing this small matters.
+        np.exp(np.maximum(masses, -60.0, out=masses), out=masses)
+        masses *= 1 / masses.sum(axis=0)
+        predicted = pools @ np.moveaxis(masses.mean(axis=-1), 0, -1)
+        entropy = _entropy(predicted) + np.einsum("rpq,qr->rp", predicted, log_widths)
+        gains[rows] = entropy - rule.noise_entropy(rows, masses, log_prob) @ pools.T
+    return gains
 
 
-def _real_nodes(outcomes: Outcomes) -> tuple[Floats, Floats] | None:
-    """Nodes that are even in the bulk and thin out in the tails, with the log of their widths."""
-    mean, sd = outcomes.mean.ravel(), np.broadcast_to(outcomes.scale, outcomes.mean.shape).ravel()
-    low, centre, high = np.quantile(mean, [0.25, 0.5, 0.75])
-    bulk = high - low + np.median(sd)
-    step = min(1.3 * np.quantile(sd / np.hypot(bulk, mean - centre), 0.02), 0.3)
-    ends = np.array([(mean - _REACH * sd).min(), (mean + _REACH * sd).max()])
-    first, last = np.arcsinh((ends - centre) / bulk)
-    if last - first > _MOST_NODES * step:
-        return None
-    even = np.arange(first, last + step, step)
-    return centre + bulk * np.sinh(even), np.log(bulk * step * np.cosh(even))
+class _RealRule:
+    """Nodes that are even in the bulk and thin out in the tails."""
+
+    def __init__(self, outcomes: Outcomes) -> None:
+        sd = np.broadcast_to(outcomes.scale, outcomes.mean.shape)
+        # A set is a fair sample of its row, and enough to place nodes by.
+        sample = np.s_[:, 0, :256]
+        centre = np.median(outcomes.mean[sample], axis=1)[:, None, None]
+        offset = outcomes.mean - centre
+        bulk = np.median(np.abs(offset[sample]) + sd[sample], axis=1)[:, None, None]
+        # In units of the bulk, single precision is enough, and twice as fast.
+        mean, sd = ((part / bulk).clip(-1e9, 1e9).astype(np.float32) for part in (offset, sd))
+        self.outcomes = Gaussian(mean, np.maximum(sd, 1e-8))
+        self.first = np.arcsinh((mean - _REACH * sd).min(axis=(1, 2)), dtype=float)
+        self.last = np.arcsinh((mean + _REACH * sd).max(axis=(1, 2)), dtype=float)
+        fineness = (self.outcomes.scale / np.sqrt(1 + mean**2)).reshape(len(mean), -1)
+        step = np.minimum(1.3 * np.quantile(fineness, 0.03, axis=1), 0.3)
+        self.needed = np.ceil((self.last - self.first) / step) + 1
+
+    def evaluate(self, rows: Ints, count: int) -> tuple[Floats, Floats]:
+        """The log probabilities (nodes, rows, sets, draws) and log widths (nodes, rows)."""
+        even, step = np.linspace(self.first[rows], self.last[rows], count, retstep=True)
+        nodes = np.sinh(even).astype(np.float32)[..., None, None]
+        return self.outcomes.take(rows).log_prob(nodes), np.log(step * np.cosh(even))
+
+    def noise_entropy(self, rows: Ints, masses: Floats, log_prob: Floats) -> Floats:
+        """The mean entropy of a measurement in each set, (rows, sets)."""
+        log_sd = np.log(self.outcomes.scale[rows]).mean(axis=-1, dtype=float)
+        return np.asarray(log_sd + 0.5 * np.log(2 * np.pi * np.e))
 
 
-def _count_nodes(outcomes: Counts) -> tuple[Floats, Floats] | None:
-    """Every plausible count or, if they are many, about one per standard deviation."""
-    stable = outcomes.stabilise(outcomes.mean)
-    first, last = stable.min() - _REACH, stable.max() + _REACH
-    if last - first > _MOST_NODES:
-        return None
-    counts = np.unique(np.rint(outcomes.destabilise(np.arange(first, last + 1, 0.5))))
-    if counts[-1] - counts[0] < _ALL_COUNTS:
-        counts = np.arange(counts[0], counts[-1] + 1)
-    return counts, np.log(np.gradient(counts))
+class _CountRule:
+    """Every plausible count or, if they are many, about two per standard deviation."""
+
+    def __init__(self, outcomes: Counts) -> None:
+        self.outcomes = outcomes
+        ends = (extreme(outcomes.mean, axis=(1, 2), keepdims=True) for extreme in (np.min, np.max))
+        low, high = map(outcomes.stabilise, ends)
+        self.first, self.last = low - _REACH, high + _REACH
+        self.least = np.rint(outcomes.destabilise(self.first))
+        self.span = np.rint(outcomes.destabilise(self.last)) - self.least + 1
+        self.needed = np.minimum(
+            self.span, np.maximum(2 * (self.last - self.first), _ALL_COUNTS)
+        ).ravel()
+
+    def evaluate(self, rows: Ints, count: int) -> tuple[Floats, Floats]:
+        """The log probabilities (nodes, rows, sets, draws) and log widths (nodes, rows)."""
+        outcomes, steps = self.outcomes.take(rows), np.arange(count).reshape(-1, 1, 1, 1)
+        spread = np.rint(
+            outcomes.destabilise(np.linspace(self.first[rows], self.last[rows], count))
+        )
+        spread = np.where(self.span[rows] <= count, self.least[rows], spread)
+        nodes = np.maximum.accumulate(spread - steps) + steps
+        log_prob = np.maximum(outcomes.log_prob(nodes), -100.0)
+        return log_prob, np.log(np.gradient(nodes[..., 0, 0], axis=0))
+
+    def noise_entropy(self, rows: Ints, masses: Floats, log_prob: Floats) -> Floats:
+        """The mean entropy of a measurement in each set, (rows, sets)."""
+        return np.asarray(-np.einsum("qrsd,qrsd->rs", masses, log_prob) / masses.shape[-1])
 
 
 def _entropy(masses: Floats) -> Floats:
