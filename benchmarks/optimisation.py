@@ -114,7 +114,7 @@ def campaigns(options):
 
 
 def step_seconds(method, problem, n_runs, seed):
-    """CPU seconds to take in a history and suggest, and then to take in one more run and suggest."""
+    """CPU seconds to take in a history and suggest, then to take in one more run and suggest."""
     rng = np.random.default_rng(seed)
     runs = [{name: rng.uniform(*d) for name, d in problem.space.items()} for _ in range(n_runs)]
     optimiser, seconds = method(problem.space, seed), []

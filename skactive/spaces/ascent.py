@@ -39,7 +39,7 @@ def ascend(
         slope = (up - down) / (2 * _DIFFERENCE)
         if step == 0:
             bend = np.abs(2 * values[:, None] - up - down) / _DIFFERENCE**2
-            curvature = (bend + np.abs(slope) / _LONGEST_STEP + 1e-9)[:, None] * identity
+            curvature: Floats = (bend + np.abs(slope) / _LONGEST_STEP + 1e-9)[:, None] * identity
         else:
             curvature = _updated(curvature, moved, last_slope - slope)
 

@@ -104,7 +104,8 @@ class _Search:
     def start_from(self, sample: Floats) -> None:
         """Take the best runs that are not close to a better one."""
         values = self.evaluate(sample)
-        open_values, starts = values.copy(), []
+        open_values = values.copy()
+        starts: list[int] = []
         while len(starts) < _N_STARTS and open_values.max() > -np.inf:
             starts.append(best := int(open_values.argmax()))
             open_values[np.abs(sample - sample[best]).max(axis=1) < _START_SPACING] = -np.inf
@@ -120,7 +121,7 @@ class _Search:
 
     def sweep_levels(self) -> bool:
         """Change one discrete factor at a time while that helps; say whether it ever did."""
-        factors = np.flatnonzero(self.space.discrete)
+        factors = np.flatnonzero(self.space.discrete).tolist()
         for sweep in range(2 * len(factors)):
             blocks = []
             for j in factors:

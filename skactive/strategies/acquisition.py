@@ -6,6 +6,7 @@ measurement, which noise flatters. Rows are ranked by logarithms, which do not u
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import erfcx, log_ndtr
@@ -18,6 +19,10 @@ from skactive.strategies.batch import ConditionedBatch, fill_batch
 
 _LEAST_SPREAD = 1e-7  # of the spread of the results
 _FAR_BEHIND = 10.0
+# A row is the twin of pending ones, and goes last, if they leave only this share of its variance.
+_TWIN_VARIANCE = 0.05
+_TWIN_CHARGE = 100.0
+_HOPELESS = -50.0  # a log gain, relative to the spread of the results
 _SHORTLIST_ROWS = 4096
 
 
@@ -52,9 +57,8 @@ class Outlook:
         """The smallest difference that counts."""
         return _LEAST_SPREAD * self.spread
 
-    def posterior(self, rows: Rows) -> Posterior:
-        """The belief about these rows once the pending ones are known."""
-        posterior = self.belief.posterior(rows)
+    def given_pending(self, posterior: Posterior) -> Posterior:
+        """The belief about some rows once the pending ones are known."""
         return posterior if self.pending is None else posterior.given(self.pending)
 
     def lead_and_std(self, posterior: Posterior) -> tuple[Floats, Floats]:
@@ -73,19 +77,33 @@ class Acquisition(Strategy):
         """The logarithm of what a row is worth."""
         raise NotImplementedError
 
-    def scorer(self, belief: RegressionBelief, request: Request) -> Callable[[Rows], Floats]:
+    def rank(self, posterior: Posterior, variance_alone: Floats, outlook: Outlook) -> Floats:
+        """The log gain, less a charge on rows that pending ones have made all but known."""
+        is_twin = posterior.variance < _TWIN_VARIANCE * variance_alone
+        log_gain = self.log_gain(*outlook.lead_and_std(posterior), outlook)
+        # A confident model gives log gains near minus a million, which would swamp any charge.
+        clipped = np.maximum(log_gain, _HOPELESS + np.log(outlook.spread))
+        return np.asarray(clipped - np.log1p(clipped - log_gain) - _TWIN_CHARGE * is_twin)
+
+    def scorer(self, belief: Any, request: Request) -> Callable[[Rows], Floats]:
         """The log gain as a function of rows, for a search to climb."""
         outlook = Outlook.of(belief, request)
 
         def score(rows: Rows) -> Floats:
-            return self.log_gain(*outlook.lead_and_std(outlook.posterior(rows)), outlook)
+            alone = belief.posterior(rows)
+            return self.rank(outlook.given_pending(alone), alone.variance, outlook)
 
         return lambda rows: map_chunks(score, rows, belief.chunk_size)
 
     def scores(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Scores:
-        return np.exp(self.scorer(belief, replace(request, pending=None))(candidates))
+        outlook = Outlook.of(belief, replace(request, pending=None))
 
-    def select(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Ints:  # type: ignore[override]
+        def gain(rows: Rows) -> Floats:
+            return np.exp(self.log_gain(*outlook.lead_and_std(belief.posterior(rows)), outlook))
+
+        return map_chunks(gain, candidates, belief.chunk_size)
+
+    def select(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Ints:
         log_cost = np.zeros(n_rows(candidates)) if request.cost is None else np.log(request.cost)
         ranking = np.argsort(log_cost - self.scorer(belief, request)(candidates), kind="stable")
         if request.n == 1 or not request.diverse:
@@ -102,11 +120,11 @@ class _BelieverBatch(ConditionedBatch):
 
     def __init__(self, rule: Acquisition, outlook: Outlook, rows: Rows, log_cost: Floats) -> None:
         self.rule, self.outlook, self.log_cost = rule, outlook, log_cost
-        self.posterior = replace(outlook.posterior(rows), noise=0.0)
+        self.alone = outlook.belief.posterior(rows)
+        self.posterior = replace(outlook.given_pending(self.alone), noise=0.0)
 
     def gains(self) -> Floats:
-        lead, std = self.outlook.lead_and_std(self.posterior)
-        return self.rule.log_gain(lead, std, self.outlook) - self.log_cost
+        return self.rule.rank(self.posterior, self.alone.variance, self.outlook) - self.log_cost
 
     def add(self, position: int) -> None:
         believed = self.outlook.direction * self.posterior.mean[position]
@@ -172,7 +190,7 @@ def log_unit_improvement(z: Floats) -> Floats:
     ratio = 1 - size * np.sqrt(np.pi / 2) * erfcx(size * np.sqrt(0.5))
     ratio = np.where(size > 1e4, 1 / (3 + size * size), ratio)
     behind = np.log(ratio) - 0.5 * (size * size + np.log(2 * np.pi))
-    return np.log(size + np.exp(behind), out=behind, where=z > 0)
+    return np.asarray(np.log(size + np.exp(behind), out=behind, where=z > 0))
 
 
 def _spread(y: Floats) -> float:

@@ -27,7 +27,7 @@ class ThompsonSampling(Strategy):
         scores[drawn] = draws[0]
         return scores
 
-    def select(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Ints:  # type: ignore[override]
+    def select(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Ints:
         if request.pending is not None:
             belief = belief.given(request.pending)
         drawn, draws = _draw(belief, candidates, request, request.n)

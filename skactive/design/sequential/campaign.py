@@ -10,7 +10,7 @@ from narwhals.stable.v2.dependencies import is_into_dataframe
 from skactive.design.sequential.failures import FailureModel
 from skactive.design.sequential.history import History
 from skactive.design.sequential.plan import Plan
-from skactive.design.sequential.surrogate import Surrogate
+from skactive.design.sequential.surrogate import Surrogate, needs_few_results
 from skactive.design.sequential.warm_surrogate import WarmSurrogate
 from skactive.inputs import Rows, check_choice, check_count, concat_rows, n_rows
 from skactive.models.gp.latent import LatentProcess
@@ -92,8 +92,10 @@ class Campaign:
     def _n_initial(self) -> int:
         n_initial = self.settings["n_initial"]
         if n_initial == "auto":
-            n_factors = np.shape(self.history.rows)[1] if hasattr(self.history.rows, "ndim") else 1
-            n_initial = min(n_factors + 1, _MOST_INITIAL_RUNS)
+            shape = getattr(self.history.rows, "shape", ())
+            n_initial = _MOST_INITIAL_RUNS
+            if len(shape) == 2 and needs_few_results(self.settings["estimator"]):
+                n_initial = min(shape[1] + 1, n_initial)
         return check_count(n_initial, "n_initial", minimum=0)
 
     @property
@@ -137,7 +139,7 @@ class Campaign:
         """Read candidates. With no space, the library's model takes its ranges from them too."""
         history = self.history
         rows = history.read_rows(candidates)
-        needs_ranges = self.is_warm or (self.surrogate.is_own and len(history.done))
+        needs_ranges = self.is_warm or self.surrogate.needs_ranges
         if history.space is not None or not needs_ranges:
             return self, rows
         if not len(history):

@@ -53,7 +53,7 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
         Whether a run may be repeated while untried ones remain; "auto" only when estimating.
     n_initial : int or "auto", default="auto"
         Runs are spread evenly until there are this many results and two of them differ. "auto"
-        is one more than the number of factors, and at most five.
+        is five or, for a Gaussian process, one more than the number of factors if that is less.
     random_state : int or Generator, optional
     n_jobs : int, optional
         How many runs of a batch ``run`` evaluates at once.
@@ -128,7 +128,10 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
                 "'result' column. To record runs that are still running, use teach(runs)."
             )
         campaign = self._new_campaign()
-        return self._adopt(campaign.after(self._read(campaign, X, y, failed)))
+        history = self._read(campaign, X, y, failed)
+        if history.space is None and isinstance(history.rows, np.ndarray) and not len(history):
+            raise ValueError("fit got no runs; query works without a fit.")
+        return self._adopt(campaign.after(history))
 
     def teach(self, X: Rows, y: Any = None, failed: Any = None) -> Self:
         """Add to the history; a finished run completes its running twin. See :meth:`fit`."""

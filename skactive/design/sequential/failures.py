@@ -11,7 +11,7 @@ from skactive.models.gp import GaussianProcess
 
 _LUCK = 0.2  # the noise of an outcome, where a success is 1 and a failure 0
 _LEAST_CHANCE = 0.01
-_ACCEPTED_SHARE = 0.88  # of the chance that the safer successful runs have
+_ACCEPTED_SHARE = 0.8  # of the chance that the safest successful run has
 _LENGTH_SCALES = (0.25, 100.0)  # shorter ones would explain each failure away on its own
 _STEEPNESS = 1e4
 
@@ -37,13 +37,14 @@ class FailureModel:
             self.encode = lambda rows: model.space_.to_unit(embed(rows))
         self.latent = model.latent_
         successes = self.latent.unit[: len(history.done)]
-        safe = np.quantile(self.log_chance(successes), 0.75) if len(successes) else -np.inf
+        safe = self.log_chance(successes).max() if len(successes) else -np.inf
         self.log_accepted = safe + np.log(_ACCEPTED_SHARE)
 
     def log_chance(self, unit: Floats) -> Floats:
         """The logarithm of the chance of success."""
         latent = map_chunks(lambda rows: self.latent.posterior(rows).mean, unit, 4096)
-        return np.log(np.clip(self.latent.warp.inverse(latent)[0], _LEAST_CHANCE, 1.0))
+        chance = self.latent.warp.inverse(latent)[0]
+        return np.asarray(np.log(chance.clip(_LEAST_CHANCE, 1.0)))
 
     def log_tries(self, unit: Floats) -> Floats:
         """The logarithm of the tries that one result takes, with a steep charge for real risk.
@@ -52,4 +53,4 @@ class FailureModel:
         keeps it from outbidding the regions where runs work.
         """
         log_chance = self.log_chance(unit)
-        return _STEEPNESS * np.maximum(self.log_accepted - log_chance, 0.0) - log_chance
+        return np.asarray(_STEEPNESS * np.maximum(self.log_accepted - log_chance, 0) - log_chance)

@@ -36,7 +36,7 @@ def reasons(campaign: Campaign, rows: Rows, level: float) -> pd.DataFrame:
         view = campaign.surrogate.closest_view()
         request = Request(1, np.random.default_rng(campaign.seed), direction=campaign.direction)
         outlook = Outlook.of(_of_one_number(view.belief), request)
-        lead, std = outlook.lead_and_std(outlook.posterior(view.rows(rows)))
+        lead, std = outlook.lead_and_std(outlook.belief.posterior(view.rows(rows)))
         table["chance_of_improvement"] = ndtr(lead / std)
         cases = {
             "predicted to beat the best": lead > 0,
@@ -53,23 +53,22 @@ def predicted_best(campaign: Campaign, candidates: Rows | None) -> Rows:
     belief = _of_one_number(view.belief)
 
     def merit(seen: Rows, unit: Floats | None) -> Floats:
-        mean = direction * belief.mean(seen) / (belief.y.std() or 1.0)
+        mean: Floats = direction * belief.mean(seen) / (belief.y.std() or 1.0)
         if failures is None or unit is None:
             return mean
-        return mean - 1e6 * (failures.log_chance(unit) < failures.log_accepted)
+        return np.where(failures.log_chance(unit) < failures.log_accepted, mean - 1e6, mean)
 
     if candidates is not None or history.space is None:
         rows = take_rows(history.rows, history.done) if candidates is None else candidates
         unit = None if failures is None else failures.encode(rows)
         return take_rows(rows, [int(merit(view.rows(rows), unit).argmax())])
     space = history.space
-    leaders = history.rows[history.done[np.argsort(-direction * history.y)[:3]]]
     ranked = maximize(
         lambda unit: 100 * merit(view.rows_from_unit(unit), unit),  # searched to a finer tolerance
         space,
         np.random.default_rng(campaign.seed),
-        around=space.to_unit(leaders),
-        smooth=belief.family in ("gp", "linear", "svm"),
+        around=space.to_unit(history.rows[history.leaders(direction)]),
+        smooth=view.is_smooth,
     )
     return space.from_unit(ranked[:1])
 

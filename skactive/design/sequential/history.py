@@ -1,5 +1,6 @@
 """The runs of a campaign and what came of them."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
 from numpy.typing import NDArray
+from sklearn.utils import check_array
 
 from skactive.design.sequential.results import (
     FAILED,
@@ -31,6 +33,7 @@ from skactive.inputs import (
 from skactive.spaces.space import Space
 from skactive.spaces.tables import as_frame
 
+_N_LEADERS = 3
 _SAME_RUN = 1e-6  # of a factor's range: what a trip through a file or single precision can blur
 
 
@@ -66,8 +69,8 @@ class History:
     def read(cls, space: Space | None, X: Rows, y: Any, failed: Any, *, labels: bool) -> Self:
         """Check runs and results. Those not given are looked for in the columns of ``X``."""
         notes = {}
-        if space is not None or is_into_dataframe(X):
-            X = as_frame(X, None if space is None else space.names)
+        X = _as_runs(X) if space is None else as_frame(X, space.names)
+        if isinstance(X, pd.DataFrame):
             outcomes = [name for name in X.columns if is_result_column(name)]
             if y is None and outcomes:
                 y = X[outcomes] if len(outcomes) > 1 else X[outcomes[0]]
@@ -79,7 +82,7 @@ class History:
             elif not isinstance(X.columns, pd.RangeIndex):
                 extra = (name for name in others if name not in space.factors)
                 notes = {name: X[name].to_numpy(object, copy=True) for name in extra}
-        rows = space.read(X) if space is not None else take_rows(X, np.arange(n_rows(as_rows(X))))
+        rows = space.read(X) if space is not None else take_rows(X, np.arange(n_rows(X)))
         mask = read_failed(failed, n_rows(rows))
         return cls(space, rows, read_results(y, mask, labels=labels), mask, notes)
 
@@ -103,13 +106,17 @@ class History:
         """The results of the runs that are done."""
         return infer_labels(self.results[self.done])
 
+    def leaders(self, direction: int) -> Ints:
+        """Positions of the few best runs, best first; none if there is no optimum to seek."""
+        if not direction:
+            return self.done[:0]
+        return self.done[np.argsort(-direction * self.y, kind="stable")[:_N_LEADERS]]
+
     def read_rows(self, X: Rows) -> Rows:
         """Check other runs, and give them the form of ``rows``."""
         if self.space is not None:
             return self.space.read(X)
-        if is_into_dataframe(X) and not len(self):
-            return as_frame(X)
-        return match_columns(as_frame(X) if is_into_dataframe(X) else as_rows(X), self.rows)
+        return match_columns(_as_runs(X), self.rows)
 
     def table(self, rows: Rows) -> Rows:
         """Rows as the user writes them."""
@@ -182,6 +189,22 @@ class History:
                 f"A run's result has shape {mine} so far, but {theirs} in the new runs."
             )
         return np.full((len(self), *(theirs if len(other.done) else ())), np.nan)
+
+
+def _as_runs(X: Rows) -> Rows:
+    """Rows with no space to say what they are: a frame, a matrix, or whatever a model may take."""
+    first = X[0] if isinstance(X, list | tuple) and len(X) else None
+    if is_into_dataframe(X) or type(X) is dict or isinstance(first, Mapping):
+        return as_frame(X)
+    if isinstance(first, list | tuple) and len(set(map(len, X))) == 1:
+        matrix = np.asarray(X)
+        X = matrix if matrix.dtype.kind in "biuf" else as_frame(X).infer_objects()
+    X = as_rows(X)
+    if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
+        return check_array(
+            X, dtype=None, allow_nd=True, ensure_all_finite=False, ensure_min_samples=0
+        )
+    return X
 
 
 def _is_saved_index(name: Any) -> bool:

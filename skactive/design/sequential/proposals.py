@@ -9,20 +9,22 @@ from scipy.spatial.distance import cdist
 
 from skactive.design.sequential.costs import costs_of
 from skactive.design.sequential.plan import Plan
-from skactive.inputs import Floats, concat_rows, take_rows
+from skactive.inputs import Floats, concat_rows
 from skactive.spaces.maximize import maximize, neighbours
 from skactive.spaces.space import Space
 from skactive.strategies import Random, ScoreStrategy
 from skactive.strategies.acquisition import Acquisition
+from skactive.strategies.custom import FunctionStrategy
 from skactive.strategies.space_filling import SpaceFilling
 
 _GRID_RUNS = 4096
 _POOL_RUNS = 1024
 _NEARBY_RUNS = 256
-_N_LEADERS = 3
-# Shares of a continuous factor's range within which a run is a repeat, or the twin of a pending one
+# Shares of a continuous factor's range within which a run is a repeat, or the twin of a run
+# that is pending or has failed
 _REPEAT_REACH = 1e-4
 _TWIN_REACH = 0.02
+_TWIN_CHARGE = 200.0
 
 
 def propose(plan: Plan, space: Space, n: int, cost: Any) -> Floats:
@@ -79,8 +81,9 @@ class _Proposer:
     def zoom(self, n: int) -> Floats:
         """Choose from a broad pool, then again with runs close to the first choice added."""
         pool, request = self._pool(n), self.plan.request
+        scores_rows_alone = isinstance(self.plan.strategy, ScoreStrategy | FunctionStrategy)
         # Other ways to explore weigh a run by its effect on the pool, which must then stay even.
-        if not (request.direction or request.replicates or self._scores_rows_alone):
+        if not (request.direction or request.replicates or scores_rows_alone):
             return self.choose(pool, n)
         # The most telling runs often lie on the bounds, where a sample never falls.
         pushed = pool[: _POOL_RUNS // 2]
@@ -95,14 +98,14 @@ class _Proposer:
         """Maximise the gain per cost for one run after another, each given those before it."""
         view, space = self.plan.view, self.space
         pending = self.tried[self.plan.history.running]
-        request, smooth = self.plan.request, view.belief.family in ("gp", "linear", "svm")
+        request = self.plan.request
         for _ in range(n):
             gain = strategy.scorer(view.belief, request)
 
             def score(unit: Floats, gain: Any = gain, pending: Floats = pending) -> Floats:
                 return np.asarray(gain(view.rows_from_unit(unit)) - self._log_cost(unit, pending))
 
-            ranked = maximize(score, space, self.rng, around=self._leaders, smooth=smooth)
+            ranked = maximize(score, space, self.rng, around=self._leaders, smooth=view.is_smooth)
             pending = np.vstack([pending, self._first_new(ranked, pending)])
             earlier = [] if request.pending is None else [request.pending]
             rows = concat_rows([*earlier, view.rows_from_unit(pending[-1:])])
@@ -110,18 +113,9 @@ class _Proposer:
         return pending[-n:]
 
     @property
-    def _scores_rows_alone(self) -> bool:
-        return isinstance(self.plan.strategy, ScoreStrategy) or hasattr(
-            self.plan.strategy, "function"
-        )
-
-    @property
     def _leaders(self) -> Floats:
         """The best runs so far, if there is an optimum to seek."""
-        history, direction = self.plan.history, self.plan.request.direction
-        if not direction:
-            return self.tried[:0]
-        return take_rows(self.tried, history.done[np.argsort(-direction * history.y)[:_N_LEADERS]])
+        return self.tried[self.plan.history.leaders(self.plan.request.direction)]
 
     def _pool(self, n: int) -> Floats:
         pool = self.space.sample_unit(max(_POOL_RUNS, 4 * n), "sobol", self.rng)
@@ -141,8 +135,9 @@ class _Proposer:
             log_cost += np.log(costs_of(self.cost, self.space.decode(unit)))
         if self.plan.failures is not None:
             log_cost += self.plan.failures.log_tries(unit)
-        if len(pending) and not self.plan.request.replicates:
-            log_cost += 1e12 * (self._gaps(unit, pending) < _TWIN_REACH)
+        avoided = np.vstack([pending, self.tried[self.plan.history.failed]])
+        if len(avoided) and not self.plan.request.replicates:
+            log_cost += _TWIN_CHARGE * (self._gaps(unit, avoided) < _TWIN_REACH)
         return log_cost
 
     def _first_new(self, ranked: Floats, pending: Floats) -> Floats:

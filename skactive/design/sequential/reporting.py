@@ -31,7 +31,7 @@ class ReportMixin:
             raise AttributeError("Only the goals 'maximize' and 'minimize' have a best run.")
         if not len(history.done) or history.y.ndim > 1:
             raise AttributeError("There is no best run until a run has one number as its result.")
-        best = history.done[(campaign.direction * history.y).argmax()]
+        best = history.leaders(campaign.direction)[0]
         return history.frame().drop(columns="failed").astype(object).iloc[best]
 
     @property

@@ -54,7 +54,9 @@ def read_results(y: Any, failed: Bools, *, labels: bool) -> NDArray[Any]:
     if labels or cells.shape[1:] == (1,):
         cells = column_or_1d(cells, warn=True)
     if labels:
-        return np.where(failed | pd.isna(cells), None, cells.astype(object))
+        classes = np.array(cells, dtype=object)
+        classes[failed | pd.isna(cells)] = None
+        return classes
     names = list(y.columns) if hasattr(y, "columns") else list(result_columns(cells))
     if isinstance(getattr(y, "name", None), str):
         names = [y.name]

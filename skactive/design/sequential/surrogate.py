@@ -10,6 +10,7 @@ import pandas as pd
 from sklearn.base import is_classifier
 from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
+from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.utils import get_tags
@@ -17,6 +18,7 @@ from sklearn.utils import get_tags
 from skactive.base.querying import seeded_clone
 from skactive.design.sequential.history import History
 from skactive.inputs import Floats, Rows, take_rows
+from skactive.models.bayesian import BayesianModel
 from skactive.models.beliefs import Belief, make_belief
 from skactive.models.beliefs.gaussian import NativeBelief
 from skactive.models.gp import GaussianProcess
@@ -45,6 +47,11 @@ class View:
     rows: Callable[[Rows], Rows]
     rows_from_unit: Callable[[Floats], Rows]
     to_results: Callable[[Floats], Floats] = np.asarray
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether the predictions have slopes for a search to follow."""
+        return self.belief.family in ("gp", "linear", "svm")
 
 
 class Surrogate:
@@ -75,8 +82,14 @@ class Surrogate:
     @property
     def has_prior(self) -> bool:
         """Whether the model can predict before any result."""
-        model = self.template[-1] if isinstance(self.template, Pipeline) else self.template
-        return hasattr(model, "sample_parameters")
+        return isinstance(_last_step(self.template), BayesianModel)
+
+    @property
+    def needs_ranges(self) -> bool:
+        """Whether a fit depends on the ranges of the factors, and not only on the results."""
+        if len(self.history.done):
+            return self.is_own
+        return self.has_prior and isinstance(self.template, Pipeline)  # its steps need rows to fit
 
     @property
     def latest(self) -> LatentProcess | None:
@@ -154,6 +167,16 @@ class Surrogate:
             return model.fit(self._measured_table, history.y)
         model.space, unit = history.space, history.space.to_unit(history.rows[history.done])
         return model.fit_encoded(history.space, unit, history.y, self.last)
+
+
+def needs_few_results(template: Any) -> bool:
+    """Whether an estimator is sound on two results, as neighbours or a search are not."""
+    bayesian = GaussianProcess | GaussianProcessRegressor | BayesianModel
+    return template is None or isinstance(_last_step(template), bayesian)
+
+
+def _last_step(estimator: Any) -> Any:
+    return estimator[-1] if isinstance(estimator, Pipeline) else estimator
 
 
 def _level_encoder(history: History) -> ColumnTransformer | None:

@@ -60,11 +60,12 @@ class Basis:
         centred = columns[self.numbers] - 0.5
         indicators = columns[self.level_factor] == self.level[:, None]
         coordinates = np.concatenate([centred, np.sqrt(0.5) * indicators])
-        terms = [np.ones((1, len(unit)))]
+        terms: list[Floats] = [np.ones((1, len(unit)))]
         if self.trend:
             first, second = self.pairs
             terms += [centred, centred**2 - 1 / 12, centred[first] * centred[second]]
-            terms += [*_cosines(centred, self.n_waves), indicators]
+            terms += _cosines(centred, self.n_waves)
+            terms.append(indicators)
         return coordinates.T, np.concatenate(terms).T
 
 
