@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skactive.inputs import Floats, Ints, Rows, concat_rows, map_chunks, row_keys, take_rows
+from skactive.inputs import Floats, Ints, Rows, map_chunks, row_keys, take_rows
 from skactive.models.bayesian import ParametricModel, expected_information_gain
 from skactive.models.bayesian.gaussian_gain import nuisance_responder, row_gains
 from skactive.models.bayesian.information import target_mask, target_names
@@ -87,8 +87,9 @@ class InformationGain(Strategy):
             return _exchange(picks, given, candidates, request, sweeps=1)
 
         current = belief.model.knowledge()
-        rows = candidates if request.pending is None else concat_rows([candidates, request.pending])
-        runs = belief.model.read_runs(belief.features(rows), current)
+        runs = belief.model.read_runs(belief.features(candidates), current)
+        if request.pending is not None:
+            runs = runs.joined(belief.model.read_runs(belief.features(request.pending), current))
         return current.where_defined(runs, choose, request.rng)
 
     def _exact_batch(self, belief: RegressionBelief, rows: Rows, pending: Rows | None) -> Batch:
@@ -175,9 +176,7 @@ class _ImaginedBatch(Batch):
 
 
 def _planned(candidates: Rows, picked: list[int], request: Request) -> Rows | None:
-    parts = [take_rows(candidates, picked)] if picked else []
-    parts += [] if request.pending is None else [request.pending]
-    return concat_rows(parts) if parts else None
+    return (request.with_pending(take_rows(candidates, picked)) if picked else request).pending
 
 
 def _exchange(

@@ -70,7 +70,9 @@ class _Certificate:
 
 
 def _known(problem: Problem) -> Floats:
-    return problem.known[:, : problem.size, : problem.size] + RIDGE * np.eye(problem.size)
+    return np.asarray(
+        problem.known[:, : problem.size, : problem.size] + RIDGE * np.eye(problem.size)
+    )
 
 
 def _relax(problem: Problem, rows: Floats, n_runs: int) -> _Certificate:
@@ -95,7 +97,7 @@ def _most_sensitive(certificate: _Certificate, region: Region, leaders: Floats) 
         before = -1.0
         while height > before * 1.001:
             near = region.neighbours(leaders, step)
-            pieces = np.array_split(np.vstack(near), 1 + near.size // 2**16)
+            pieces = np.array_split(np.concatenate(near), 1 + near.size // 2**16)
             values = np.concatenate(
                 [certificate.sensitivity(certificate.problem.rows(p)) for p in pieces]
             )

@@ -11,7 +11,7 @@ from skactive.design.classical.problem import Problem
 from skactive.design.classical.region import Region
 from skactive.design.classical.result import Design
 from skactive.design.classical.search import find_design
-from skactive.design.classical.terms import make_terms
+from skactive.design.classical.terms import factors_of, make_terms
 from skactive.inputs import Floats, Ints, Seed, as_generator, check_choice, check_count
 from skactive.models.bayesian import ParametricModel
 
@@ -88,7 +88,7 @@ def optimal_design(
         raise ValueError(
             "A ParametricModel states its own noise and block effects; put them there."
         )
-    region = Region(space, as_generator(random_state))
+    region = Region(space, as_generator(random_state), factors_of(model))
     labels = _block_labels(blocks, n_runs, n_check, region)
     done = np.empty((0, len(region.space))) if existing is None else region.space.read(existing)
     problem, pool, is_whole = pose(

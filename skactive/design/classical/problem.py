@@ -81,7 +81,7 @@ class Problem:
         points = region.reference
         pieces = np.array_split(points, 1 + len(points) // _ROWS_AT_ONCE)
         total = sum(gram(self.terms.gradients(piece)[..., self.kept]) for piece in pieces)
-        return np.asarray(total) / len(points)
+        return np.asarray(np.asarray(total) / len(points))
 
     def rows(self, points: Floats, blocks: Ints | None = None) -> Floats:
         """Whitened rows (draws, points, rows per point, terms), then those of given blocks."""
@@ -94,7 +94,7 @@ class Problem:
 
     def information(self, rows: Floats) -> Floats:
         """The information after runs with these rows."""
-        return self.known + gram(rows) + RIDGE * np.eye(rows.shape[-1])
+        return np.asarray(self.known + gram(rows) + RIDGE * np.eye(rows.shape[-1]))
 
     def score(self, information: Floats) -> float:
         """The criterion, on a scale where a step of 0.01 is one percent of efficiency."""
@@ -139,7 +139,7 @@ def _independent(rows: Floats, terms: Terms) -> Bools:
     """Mark the terms that earlier ones do not determine, by Gram-Schmidt."""
     count = rows.shape[-1]
     lengths = np.linalg.norm(rows, axis=1, keepdims=True)
-    left = np.linalg.qr(rows / np.where(lengths > 0, lengths, 1.0), mode="r")
+    left = np.asarray(np.linalg.qr(rows / np.where(lengths > 0, lengths, 1.0), mode="r"))
     # Slopes from finite differences have fewer correct digits than terms that are given.
     tolerance = 1e-10 if terms.drops_aliases else 1e-5
     kept = np.zeros(count, dtype=bool)
@@ -178,7 +178,7 @@ def _precision_root(prior_cov: Any, names: list[str]) -> Floats:
     if cov.ndim > 2 or set(cov.shape) - {len(names)}:
         raise ValueError(f"prior_cov has shape {cov.shape}, but the terms are {names}.")
     if cov.ndim < 2 and np.all(cov > 0):
-        return np.eye(len(names)) / np.sqrt(cov)
+        return np.asarray(np.eye(len(names)) / np.sqrt(cov))
     if cov.ndim < 2 or not np.allclose(cov, cov.T) or not np.linalg.eigvalsh(cov)[0] > 0:
         raise ValueError("prior_cov must hold positive variances, or be positive definite.")
     return np.linalg.inv(np.linalg.cholesky(cov))

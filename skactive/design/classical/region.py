@@ -26,13 +26,14 @@ _MOST_LEVELS_TRIED = 7
 
 
 class Region:
-    """A space, or the rows of a table of candidates."""
+    """A space, or the rows of a table of candidates, of whose columns a model may use some."""
 
-    def __init__(self, space: Any, rng: np.random.Generator) -> None:
+    def __init__(self, space: Any, rng: np.random.Generator, used: list[str] | None = None) -> None:
         self.rng, self.candidates = rng, None
         if is_into_dataframe(space) or isinstance(space, np.ndarray):
             self.candidates = as_frame(space)
-            self.space = _covering_space(self.candidates)
+            columns = [name for name in used or () if name in self.candidates]
+            self.space = _covering_space(self.candidates[columns] if columns else self.candidates)
         else:
             self.space = as_space(space)
 
@@ -116,7 +117,7 @@ class Region:
         check_memory(24 * points.size * n_moves, f"Moving {count:,} runs of {width:,} factors")
         moves = [points[:, None]]
         for j in np.flatnonzero(~space.linear.involved | space.categorical):
-            unit = self._moves_of(j, points[:, j], step)
+            unit = self._moves_of(int(j), points[:, j], step)
             moves.append(np.repeat(points[:, None], unit.shape[-1], axis=1))
             moves[-1][:, :, j] = space.factors[space.names[j]].from_unit(unit)
         if not space.constrained:
@@ -158,7 +159,7 @@ class Region:
                     if basis.shape[1] == 1 and np.abs(basis).min() > 1e-9:
                         found.append(np.zeros(len(span)))
                         found[-1][columns] = basis[:, 0] / basis[np.abs(basis).argmax(), 0]
-        return distinct(np.reshape(found, (-1, len(span)))) * span
+        return np.asarray(distinct(np.reshape(found, (-1, len(span)))) * span)
 
     def _or_else(self, trials: Floats, fallback: Floats) -> Floats:
         """Put trials on the levels, and replace those that are not feasible."""
@@ -178,7 +179,9 @@ class Region:
 
 def distinct(points: Floats) -> Floats:
     """Drop repeated points, keeping the order."""
-    return points[~pd.Series(row_keys(points.astype(np.float32))).duplicated().to_numpy()]
+    return np.asarray(
+        points[~pd.Series(row_keys(points.astype(np.float32))).duplicated().to_numpy()]
+    )
 
 
 def _covering_space(table: pd.DataFrame) -> Space:

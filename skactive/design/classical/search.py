@@ -64,7 +64,7 @@ class _TabuSearch:
         rows, n = self._rows(pool), len(self.problem.blocks)
         designs = []
         for _ in range(count):
-            start = self.rng.integers(len(pool), size=n)
+            start: Ints = self.rng.integers(len(pool), size=n)
             # Any start may be singular. A ridge lets the determinant repair it; a trace cannot.
             start = self._run(rows, len(pool), start, n, repair=True)
             designs.append(pool[self._run(rows, len(pool), start, n_steps)])
@@ -74,7 +74,7 @@ class _TabuSearch:
         """Search among the runs' neighbours, again and again, in a space too large to list."""
         n, failures = len(points), 0
         for _ in range(_LOCAL_ROUNDS):
-            near = self.rng.permutation(np.vstack(region.neighbours(points, None)))
+            near = self.rng.permutation(np.concatenate(region.neighbours(points, None)))
             pool = distinct(np.vstack([points, near]))[: n + 2048]
             position = {key: row for row, key in enumerate(row_keys(pool.astype(np.float32)))}
             start = np.array([position[key] for key in row_keys(points.astype(np.float32))])
@@ -139,5 +139,5 @@ def _options(problem: Problem, near: Floats, numbers_per_point: int) -> Iterator
     count, moves, _ = near.shape
     stride = max(1, _NUMBERS_AT_ONCE // (moves * numbers_per_point))
     for part in (slice(first, first + stride) for first in range(0, count, stride)):
-        rows = problem.rows(np.vstack(near[part]), problem.blocks[part].repeat(moves))
+        rows = problem.rows(np.concatenate(near[part]), problem.blocks[part].repeat(moves))
         yield from (rows[:, first : first + moves] for first in range(0, rows.shape[1], moves))

@@ -40,6 +40,14 @@ class Terms:
         return self.rows(points)
 
 
+def factors_of(model: Any) -> list[str] | None:
+    """The columns that a model reads, if it names them."""
+    if not isinstance(model, ParametricModel):
+        return None
+    simulator = model.knowledge().simulator
+    return None if simulator.function.takes_any else simulator.factors
+
+
 def make_terms(model: Any, space: Space, sample: Any, rng: np.random.Generator) -> Terms:
     """Read a model; ``sample()`` gives points that span the region."""
     if isinstance(model, ParametricModel):

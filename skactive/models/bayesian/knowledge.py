@@ -99,7 +99,7 @@ class Knowledge:
             start = self.particles[None]
         population = Population(start, self.log_density, self.likelihood_of([new]), rng)
         if np.isneginf(population.new).any():
-            self._explain_exclusions(start[0], new, np.isfinite(population.new).any())
+            self._explain_exclusions(start[0], new, bool(np.isfinite(population.new).any()))
         population.temper()
         particles = population.z[0]
         self._check_reach(particles)

@@ -57,7 +57,7 @@ def log_sum_exp(values: Floats, axis: int = -1) -> Floats:
 def nudged(z: Floats, free: Bools) -> Floats:
     """Scores, then copies with each free one raised a little, along a new first axis."""
     nudges = np.vstack([np.zeros(len(free)), _STEP * np.eye(len(free))[free]])
-    return z + nudges.reshape(len(nudges), *[1] * (z.ndim - 1), -1)
+    return np.asarray(z + nudges.reshape(len(nudges), *[1] * (z.ndim - 1), -1))
 
 
 def sensitivities(

@@ -95,7 +95,9 @@ class Gaussian(Outcomes):
     def log_prob(self, y: Floats) -> Floats:
         result = (y - self.mean) * (math.sqrt(0.5) / self.scale)
         np.square(result, out=result)
-        return np.subtract(-np.log(self.scale * math.sqrt(2 * math.pi)), result, out=result)
+        return np.asarray(
+            np.subtract(-np.log(self.scale * math.sqrt(2 * math.pi)), result, out=result)
+        )
 
     def quantile(self, normals: Floats) -> Floats:
         return self.mean + self.scale * normals
@@ -179,10 +181,12 @@ class Binomial(Counts):
         return np.asarray(rng.binomial(self.scale.astype(int), self.mean / self.scale), dtype=float)
 
     def stabilise(self, y: Floats) -> Floats:
-        return 2 * np.sqrt(self.scale) * np.arcsin(np.sqrt(y / self.scale))
+        return np.asarray(2 * np.sqrt(self.scale) * np.arcsin(np.sqrt(y / self.scale)))
 
     def destabilise(self, stable: Floats) -> Floats:
-        return self.scale * np.sin(np.clip(stable / (2 * np.sqrt(self.scale)), 0, np.pi / 2)) ** 2
+        return np.asarray(
+            self.scale * np.sin(np.clip(stable / (2 * np.sqrt(self.scale)), 0, np.pi / 2)) ** 2
+        )
 
     def _exponential_form(self, y: Floats) -> tuple[list[Floats], list[Floats]]:
         chance = self.mean / self.scale

@@ -29,7 +29,9 @@ class Lookahead:
     def __init__(self, knowledge: Knowledge, targets: Bools, rng: np.random.Generator) -> None:
         self.knowledge, self.rng = knowledge, rng
         size = knowledge.n_parameters
-        normals = match_moments(even_normals(rng, _GROUPS + 1, _GROUP_DRAWS, size))
+        # Each stretch of a Sobol sequence is itself evenly spread.
+        sequence = even_normals(rng, 1, (_GROUPS + 1) * _GROUP_DRAWS, size)
+        normals = match_moments(sequence.reshape(-1, _GROUP_DRAWS, size))
         draws = knowledge.draw(normals, rng)
         self.truths, self.imagined = draws[0, :_GROUPS], tuple[Results, ...]()
         self.free, self.groups = [np.ones(size, dtype=bool)], [draws[1:]]
@@ -57,13 +59,13 @@ class Lookahead:
         gains_within = self._scalar_gains if is_scalar else self._vector_gains
         seed = int(self.rng.integers(2**63))
         whole, *nuisance = (gains_within(groups, runs, seed) for groups in self.groups)
-        return np.maximum((whole - sum(nuisance)).mean(axis=1), 0.0)
+        return np.asarray(np.maximum((whole - sum(nuisance)).mean(axis=1), 0.0))
 
     def rough_gains(self, runs: Runs) -> Floats:
         """The same from the variance of a few draws, at a small share of the cost."""
         few = (groups[:, :_ROUGH_DRAWS] for groups in self.groups)
         whole, *nuisance = (self._variance_gains(groups, runs) for groups in few)
-        return np.maximum((whole - sum(nuisance)).mean(axis=1), 0.0)
+        return np.asarray(np.maximum((whole - sum(nuisance)).mean(axis=1), 0.0))
 
     def profiles(self, runs: Runs) -> Floats:
         """Coordinates in which runs that teach the same lie close together."""

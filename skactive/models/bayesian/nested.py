@@ -21,6 +21,7 @@ from skactive.models.bayesian.simulator import PIECE, Runs
 
 #: Independent sets of draws, whose scatter gives the standard error.
 SETS = 8
+_MANY_MEASUREMENTS = 48
 _RELATIVE_WIDTH, _ABSOLUTE_WIDTH = 0.04, 0.01
 
 
@@ -53,7 +54,8 @@ class Draws:
     ) -> None:
         size = knowledge.n_parameters
         check_memory(100 * n_draws * (size + measurements), f"{measurements:,} joint measurements")
-        normals = match_moments(even_normals(rng, SETS, n_draws // SETS, size + measurements))
+        even = measurements if measurements <= _MANY_MEASUREMENTS else min(size, measurements)
+        normals = match_moments(even_normals(rng, SETS, n_draws // SETS, size + even))
         self.knowledge, self.rng = knowledge, rng
         self.outer, self.noise = knowledge.draw(normals[..., :size], rng), normals[..., size:]
 
@@ -67,8 +69,20 @@ class Draws:
     def imagine(self, runs: Runs) -> tuple[Floats, Floats]:
         """A result for each outer draw, (measurements, sets, draws), and its log probability."""
         outcomes = self.knowledge.outcomes(self.outer, runs)
-        y = outcomes.quantile(np.moveaxis(self.noise, -1, 0))
+        is_few = len(outcomes.mean) <= _MANY_MEASUREMENTS
+        noise = self.noise if is_few else self._aligned_noise(runs)
+        y = outcomes.quantile(np.moveaxis(noise, -1, 0))
         return y, outcomes.log_prob(y).sum(axis=0)
+
+    def _aligned_noise(self, runs: Runs) -> Floats:
+        """Noise that is evenly spread in the directions in which the parameters act."""
+        z = self.inner[0]
+        outcomes = self.knowledge.outcomes(z, runs)
+        slopes = outcomes.mean @ (z - z.mean(axis=0))
+        spread = np.sqrt(outcomes.variance.mean(axis=1, keepdims=True)) + 1e-100
+        axes = np.linalg.qr(slopes / spread)[0]
+        noise = self.rng.standard_normal((*self.noise.shape[:2], len(axes)))
+        return np.asarray(noise + (self.noise - noise @ axes) @ axes.T)
 
     def fits(self, runs: Runs, y: Floats) -> Iterator[Floats]:
         """For each set, the log probability of each of its results under each inner draw."""

@@ -10,18 +10,14 @@ from scipy.stats import qmc
 from skactive.inputs import Bools, Floats
 
 _SOBOL_BITS = 30
-_SOBOL_DIMENSIONS = 256
 _DRAWS_PER_MATCHED_DIMENSION = 4
 
 
 def even_normals(rng: np.random.Generator, sets: int, size: int, dimensions: int) -> Floats:
     """Independent sets of quasi-random standard normals, of shape (sets, size, dimensions)."""
-    even = min(dimensions, _SOBOL_DIMENSIONS)
-    points = np.stack(
-        [qmc.Sobol(even, rng=rng).random_base2((size - 1).bit_length())[:size] for _ in range(sets)]
-    )
-    normals = ndtri(points + 2.0 ** -(_SOBOL_BITS + 1))
-    return np.concatenate([normals, rng.standard_normal((sets, size, dimensions - even))], axis=-1)
+    engines = (qmc.Sobol(dimensions, bits=_SOBOL_BITS, rng=rng) for _ in range(sets))
+    points = np.stack([engine.random_base2((size - 1).bit_length())[:size] for engine in engines])
+    return np.asarray(ndtri(points + 2.0 ** -(_SOBOL_BITS + 1)))
 
 
 def match_moments(normals: Floats) -> Floats:

@@ -154,6 +154,8 @@ class ParametricModel(BayesianModel):
         """Reduce the means and noise variances (runs, outputs, draws), a few runs at a time."""
         current, rng = self.knowledge(), np.random.default_rng(0)
         runs = self.read_runs(X, current)
+        if not len(runs):
+            raise ValueError("X has no runs to predict.")
 
         def compute(knowledge: Knowledge) -> list[Floats]:
             z = knowledge.particles

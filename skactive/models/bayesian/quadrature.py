@@ -172,7 +172,7 @@ class _CountRule:
 
     def evaluate(self, rows: Ints, count: int) -> tuple[Floats, Floats]:
         """The log probabilities (nodes, rows, sets, draws) and log widths (nodes, rows)."""
-        outcomes, steps = self.outcomes.take(rows), np.arange(count).reshape(-1, 1, 1, 1)
+        outcomes, steps = self.outcomes.take(rows), np.arange(float(count)).reshape(-1, 1, 1, 1)
         spread = np.rint(
             outcomes.destabilise(np.linspace(self.first[rows], self.last[rows], count))
         )

@@ -67,7 +67,7 @@ class ExactQuantiles:
         )
         # Probabilities near one lose their digits, so each side is read from its own tail.
         tail = ndtr(-np.abs(z))
-        return np.where(z < 0, lower(tail), upper(tail))
+        return np.asarray(np.where(z < 0, lower(tail), upper(tail)))
 
 
 @dataclass(frozen=True)

@@ -221,7 +221,7 @@ def _within(mean: Floats, top: float) -> Bools:
 
 def _read_factor(column: pd.Series) -> NDArray[Any]:
     if column.dtype == bool:
-        return np.asarray(column)
+        return np.array(column)
     if column.dtype.kind not in "iuf":
         cells = column.to_numpy(dtype=object)
         is_text = np.array([isinstance(cell, str) for cell in cells], dtype=bool)
@@ -229,8 +229,8 @@ def _read_factor(column: pd.Series) -> NDArray[Any]:
         # Some numbers among other cells are a column of numbers with a slip in it.
         all_text_levels = is_text.all() and (is_number.all() or column.dtype == "category")
         if all_text_levels or not is_number.any():
-            return np.asarray(cells)
-    return read_numbers(column)
+            return np.array(cells)
+    return read_numbers(column).copy()
 
 
 def _split_outputs(result: Any, shape: tuple[int, int]) -> list[Floats]:
@@ -243,11 +243,11 @@ def _split_outputs(result: Any, shape: tuple[int, int]) -> list[Floats]:
     for output in outputs:
         sizes = zip(np.shape(output), shape, strict=False)
         is_full = np.ndim(output) == 2 and all(size in (1, full) for size, full in sizes)
-        if output is None or not (is_full or np.ndim(output) == 0):
+        if not (is_full or (np.ndim(output) == 0 and np.asarray(output).dtype != object)):
             raise ValueError(
                 f"For {shape[0]} runs and {shape[1]} draws the function must return an array of "
                 f"shape {shape}, or a tuple of them for several outputs; it returned "
-                f"{'None' if output is None else f'shape {np.shape(output)}'}."
+                f"{type(output).__name__} of shape {np.shape(output)}."
             )
     return [np.asarray(output, dtype=float) for output in outputs]
 

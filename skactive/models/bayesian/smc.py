@@ -89,8 +89,8 @@ class Population:
         stride[:, rng.uniform(size=size) < 0.1] = 1.0
         step = stride[..., None] * difference
         # Copies of a single particle have no differences, so a few steps are blind.
-        blind = rng.uniform(size=size) < 0.05
-        lengths = 10 ** rng.uniform(-6, 0, (blind.sum(), 1))
+        blind = np.flatnonzero(rng.uniform(size=size) < 0.05)
+        lengths = 10 ** rng.uniform(-6, 0, (len(blind), 1))
         step[:, blind] = lengths * rng.standard_normal(step[:, blind].shape)
         rate = self._accept(self.z + step, 0.0).mean(axis=1, keepdims=True)
         self.stride = np.minimum(self.stride * np.exp(3 * (rate - _BEST_ACCEPTANCE)), 2.0)

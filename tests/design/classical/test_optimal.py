@@ -187,6 +187,12 @@ def test_dense_grid(wrap):
     )
 
 
+def test_candidates_keep_their_index_and_notes():
+    table = pd.DataFrame({"t": [0.1, 1, 3], "stock": [1, np.nan, 2]}, index=list("abc"))
+    model = ParametricModel(lambda t, k: np.exp(-k * t), {"k": stats.lognorm(0.5)}, 0.05)
+    assert design(table, model, 2).runs.equals(table.loc[["b", "b"]])
+
+
 def test_existing_runs_are_complemented():
     existing = pd.DataFrame({"note": "old", "x": [-1, -1, 1, 1]})
     assert design(LINE, n_runs=2, existing=existing).runs["x"].tolist() == [0, 0]

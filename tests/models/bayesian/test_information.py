@@ -117,6 +117,12 @@ def test_nuisance_parameters_and_posteriors(noise, is_fitted, joint):
     assert_allclose(gain(model, X, joint).value, gain(exact, X, joint).value, rtol=0.03)
 
 
+def test_many_weak_measurements():
+    X = np.random.default_rng(0).normal(size=(500, 2))
+    exact = gain(BayesianLinearModel(noise=40.0), X, True).value
+    assert gain(linear(2, 40.0), X, True).value == pytest.approx(exact, rel=0.01)
+
+
 def test_nonlinear_nuisance():
     prior = {"half": stats.lognorm(0.7), "top": stats.lognorm(0.3)}
     model = ParametricModel(lambda s, half, top: top * s / (half + s), prior, 0.05)
