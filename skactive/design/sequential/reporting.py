@@ -8,7 +8,6 @@ from sklearn.utils.validation import check_is_fitted
 from skactive.design.sequential import forecasts, plots
 from skactive.design.sequential.campaign import Campaign
 from skactive.design.sequential.warm_surrogate import WarmSurrogate
-from skactive.design.warm.blend import Blend
 from skactive.inputs import Rows
 from skactive.spaces.tables import as_frame
 
@@ -40,12 +39,12 @@ class ReportMixin:
 
     @property
     def task_weights_(self) -> pd.Series:
-        warm = self._blend().warm
+        warm = self._warm().process
         return pd.Series(warm.weights, index=warm.past.weights.index, name="weight")
 
     @property
     def trust_in_past_(self) -> float:
-        return self._blend().trust
+        return self._warm().trust
 
     @property
     def classes_(self) -> Any:
@@ -111,11 +110,11 @@ class ReportMixin:
         """Plot :meth:`importance` as bars."""
         return plots.importance(self.importance(), ax)
 
-    def _blend(self) -> Blend:
+    def _warm(self) -> WarmSurrogate:
         surrogate = self._current().surrogate
         if not isinstance(surrogate, WarmSurrogate):
             raise AttributeError("Only a designer with a meta_model weighs past tasks.")
-        return surrogate.blend
+        return surrogate
 
     def _current(self) -> Campaign:
         raise NotImplementedError

@@ -2,27 +2,24 @@
 
 from copy import copy
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from skactive.design.sequential.history import History
 from skactive.design.sequential.surrogate import EMPHASIS, Surrogate, View
-from skactive.design.warm.blend import Blend, share_by_count, share_by_evidence, standardised
+from skactive.design.warm.blend import Blend, share_by_count, share_by_evidence
 from skactive.design.warm.past import Past, check_meta_model, recall
 from skactive.design.warm.process import WarmProcess
-from skactive.inputs import Floats
 from skactive.models.beliefs import RegressionBelief
 from skactive.models.beliefs.gaussian import NativeBelief
 from skactive.models.gp.latent import LatentProcess
-from skactive.models.gp.warping import Outcomes
-from skactive.models.posterior import Posterior
 from skactive.spaces.space import Space
 
 
 class WarmSurrogate(Surrogate):
-    """Blends a surrogate with a process whose prior is the past.
+    """A process whose prior is the past, which gives way to a surrogate as that proves better.
 
     Parameters
     ----------
@@ -31,7 +28,7 @@ class WarmSurrogate(Surrogate):
     meta_model : MetaWarmStart
     meta_features : Series, dict or None
     n_initial : int
-        How many results an estimator of the user's needs before it is consulted.
+        How many results the cold model needs before it is consulted.
     """
 
     def __init__(self, cold: Surrogate, meta_model: Any, meta_features: Any, n_initial: int):
@@ -51,8 +48,25 @@ class WarmSurrogate(Surrogate):
         if not self.is_own:
             return super().estimator
         process = copy(self._cold.estimator)
-        process.latent_, process.space = self.blend, self.history.space
+        process.space = self.history.space
+        if self._cold_share < 0.5:
+            process.latent_ = self.process
         return process
+
+    @cached_property
+    def process(self) -> WarmProcess:
+        """The belief whose prior is the past; it exists before any result."""
+        history = self._cold.history
+        assert history.space is not None
+        unit = history.space.to_unit(history.rows[history.done])
+        return WarmProcess.fit(
+            self._recall(history.space), unit, history.y, EMPHASIS[self.direction]
+        )
+
+    @property
+    def trust(self) -> float:
+        """The probability that the campaign follows the past."""
+        return self.process.trust * (1 - self._cold_share if self.is_own else 1)
 
     def closest_view(self) -> View:
         if not len(self.history.done):
@@ -60,33 +74,24 @@ class WarmSurrogate(Surrogate):
         return self.table_view() if self.history.space is None else self.warm_view()
 
     def warm_view(self) -> View:
-        """The blend, on unit rows and standardised results; it exists before any result."""
-        blend = self.blend
-        is_smooth = self.is_own or blend.cold is None
-        family = "gp" if is_smooth else self._cold_view.belief.family
-        belief = NativeBelief(blend, blend.unit, blend.targets, self.seed, family)
-        return View(belief, self._space.to_unit, np.asarray, lambda z: blend.warp.inverse(z)[0])
+        """The model to choose by, on unit rows and standardised results."""
+        if self.is_own and self._cold_share >= 0.5:
+            return self._cold.closest_view()
+        warm = self.process
+        model, family = cast(Any, warm), "gp"
+        if not self.is_own and self._cold_share:
+            cold = cast(RegressionBelief, self.table_view().belief)
+            model, family = Blend(warm, cold, self._space, self._cold_share), cold.family
+        belief = NativeBelief(model, warm.unit, warm.targets, self.seed, family)
+        return View(belief, self._space.to_unit, np.asarray, lambda z: warm.warp.inverse(z)[0])
 
     @cached_property
-    def blend(self) -> Blend:
-        """The belief that draws on both the past and the new results."""
-        history = self._cold.history
-        assert history.space is not None
-        past, y = self._recall(history.space), history.y
-        unit = history.space.to_unit(history.rows[history.done])
-        if self.is_own and len(y):
-            own = self._cold.estimator.latent_
-            warm = WarmProcess(past, unit, own.targets)
-            share = share_by_evidence(warm, own) if self.is_informed else 0.0
-            return Blend(warm, own.posterior, share, own.warp, unit, own.targets)
-        outcomes = Outcomes(y if len(y) else np.zeros(1), EMPHASIS[self.direction], robust=True)
-        warp = outcomes.warp(0.0)
-        targets = warp.forward(outcomes.tamed)[: len(y)]
-        warm = WarmProcess(past, unit, targets)
-        if len(y) < self.n_initial or not self.is_informed:
-            return Blend(warm, None, 0.0, warp, unit, targets)
-        cold = _Standardised(self._cold_view.belief, history.space, *warp.inverse(np.zeros(1)))
-        return Blend(warm, cold, share_by_count(warm, len(y)), warp, unit, targets)
+    def _cold_share(self) -> float:
+        if len(self.history.done) < self.n_initial or not self.is_informed:
+            return 0.0
+        if self.is_own:
+            return share_by_evidence(self.process, self._cold.estimator.latent_)
+        return share_by_count(self.process)
 
     @cached_property
     def _cold(self) -> Surrogate:
@@ -98,21 +103,5 @@ class WarmSurrogate(Surrogate):
             history = history.within(self._recall(Space.from_table(history.rows)).overlap.widened)
         return Surrogate(self.template, history, self.direction, self.seed, self.last)
 
-    @cached_property
-    def _cold_view(self) -> View:
-        return self._cold.table_view()
-
     def _recall(self, space: Space) -> Past:
         return recall(self.meta_model, self.meta_features, space, EMPHASIS[self.direction])
-
-
-class _Standardised:
-    """A belief on tables and results, as a posterior on unit rows and standardised results."""
-
-    def __init__(self, belief: Any, space: Space, centre: Floats, spread: Floats) -> None:
-        self.belief: RegressionBelief = belief
-        self.space, self.centre, self.spread = space, centre.item(), spread.item()
-
-    def __call__(self, unit: Floats) -> Posterior:
-        posterior = self.belief.posterior(self.space.decode(unit))
-        return standardised(posterior, self.centre, self.spread)

@@ -7,76 +7,55 @@ from functools import partial
 import numpy as np
 from scipy.special import expit
 
-from skactive.design.warm.process import DISAGREEMENT, WarmProcess
+from skactive.design.warm.process import DISAGREEMENT, WarmProcess, log_slope
 from skactive.inputs import Floats
+from skactive.models.beliefs import RegressionBelief
 from skactive.models.gp.latent import LatentProcess
-from skactive.models.gp.warping import Warp
 from skactive.models.posterior import Posterior
+from skactive.spaces import Space
 
-_NEGLIGIBLE_SHARE = 0.05
-# Hyperparameters fitted to the results flatter their density by about this much, in nats.
-_FLATTERY_PER_RUN, _MOST_FLATTERY = 1.0, 10.0
+# Hyperparameters fitted to the results flatter their density by about 3 nats, rising to 15 by
+# the fifteenth result.
+_FLATTERY = (0, 15), (3.0, 15.0)
 _RUNS_TO_HALF_SHARE = 40
-
-
-@dataclass(frozen=True)
-class Blend:
-    """A mixture of two beliefs about the standardised response, as one Gaussian.
-
-    Parameters
-    ----------
-    warm : WarmProcess
-    cold : callable or None
-        The posterior, at runs in unit form, of a model of the new results alone.
-    cold_share : float
-    warp : Warp
-        The map from results to ``targets``.
-    unit, targets : ndarray
-        The runs that have a result.
-    """
-
-    warm: WarmProcess
-    cold: Callable[[Floats], Posterior] | None
-    cold_share: float
-    warp: Warp
-    unit: Floats
-    targets: Floats
-
-    @property
-    def trust(self) -> float:
-        """The probability that the campaign follows the past."""
-        return (1 - self.cold_share) * self.warm.trust
-
-    def posterior(self, unit: Floats) -> Posterior:
-        """The joint belief at runs in unit form."""
-        if self.cold is None or self.cold_share < _NEGLIGIBLE_SHARE:
-            return self.warm.posterior(unit)
-        if self.cold_share > 1 - _NEGLIGIBLE_SHARE:
-            return self.cold(unit)
-        return mix(self.warm.posterior(unit), self.cold(unit), self.cold_share)
+_LEAST_TRUST = 0.25
 
 
 def share_by_evidence(warm: WarmProcess, cold: LatentProcess) -> float:
     """The probability that the library's own process explains the results better."""
     white, n = cold.whitener @ cold.targets, len(cold.targets)
     fit = np.log(cold.whitener.diagonal()).sum() - (white @ white + n * np.log(2 * np.pi)) / 2
-    return float(expit(fit - min(_FLATTERY_PER_RUN * n, _MOST_FLATTERY) - warm.log_evidence))
+    fit += log_slope(warm.outcomes, cold.warp.bend) - np.interp(n, *_FLATTERY)
+    return float(expit(fit - warm.log_evidence))
 
 
-def share_by_count(warm: WarmProcess, n: int) -> float:
+def share_by_count(warm: WarmProcess) -> float:
     """The share of a model with no likelihood: it grows with the results and with distrust."""
-    return n / (n + _RUNS_TO_HALF_SHARE * max(warm.trust, 0.25))
+    n = len(warm.targets)
+    return n / (n + _RUNS_TO_HALF_SHARE * max(warm.trust, _LEAST_TRUST))
 
 
-def standardised(posterior: Posterior, centre: float, spread: float) -> Posterior:
-    """The belief about ``(response - centre) / spread``."""
-    return replace(
-        posterior,
-        mean=(posterior.mean - centre) / spread,
-        variance=posterior.variance / spread**2,
-        noise=posterior.noise / spread**2,
-        scale=_scale(posterior) / spread,
-    )
+@dataclass(frozen=True)
+class Blend:
+    """The warm process mixed with the belief of a user's estimator, which has the given share."""
+
+    warm: WarmProcess
+    cold: RegressionBelief
+    space: Space
+    share: float
+
+    def posterior(self, unit: Floats) -> Posterior:
+        """The joint belief about the standardised response, at runs in unit form."""
+        cold = self.cold.posterior(self.space.decode(unit))
+        centre, spread = (float(part[0]) for part in self.warm.warp.inverse(np.zeros(1)))
+        standardised = replace(
+            cold,
+            mean=(cold.mean - centre) / spread,
+            variance=cold.variance / spread**2,
+            noise=cold.noise / spread**2,
+            scale=_scale(cold) / spread,
+        )
+        return mix(self.warm.posterior(unit), standardised, self.share)
 
 
 def mix(first: Posterior, second: Posterior, share: float) -> Posterior:

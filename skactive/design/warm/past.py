@@ -7,6 +7,7 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
+from narwhals.stable.v2.dependencies import is_into_dataframe
 from sklearn.utils.validation import check_is_fitted
 
 from skactive.design.warm.overlap import Overlap, stack_runs
@@ -14,6 +15,7 @@ from skactive.design.warm.surfaces import Surfaces
 from skactive.inputs import Floats
 from skactive.meta import MetaWarmStart
 from skactive.spaces import Space
+from skactive.spaces.tables import as_frame
 
 _MOST_REMEMBERED = 4
 Value = TypeVar("Value")
@@ -55,15 +57,18 @@ def recall(
         memory = _MEMORIES[meta_model] = _Memory(meta_model)
     overlap = memory.overlaps.get(space, lambda: Overlap(memory.runs, space))
     surfaces = memory.surfaces.get((overlap.box, emphasis), lambda: memory.fit(overlap, emphasis))
-    described = repr(np.asarray(meta_features).tolist()), _names(meta_features)
-    weights = memory.weights.get(described, lambda: meta_model.task_weights(meta_features))
+    weights = memory.weights.get(
+        _as_text(meta_features), lambda: meta_model.task_weights(meta_features)
+    )
     return Past(overlap, surfaces, weights)
 
 
-def _names(meta_features: Any) -> list[Any]:
-    if isinstance(meta_features, pd.Series):
-        return list(meta_features.index)
-    return list(getattr(meta_features, "columns", ()))
+def _as_text(meta_features: Any) -> str:
+    """A key that tells descriptions apart; a pandas object's own text would round and elide."""
+    if is_into_dataframe(meta_features):
+        meta_features = as_frame(meta_features)
+    is_pandas = isinstance(meta_features, pd.Series | pd.DataFrame)
+    return repr(meta_features.to_dict() if is_pandas else meta_features)
 
 
 class _Recent:

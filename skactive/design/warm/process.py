@@ -9,25 +9,29 @@ none of them has shown. The level and the scale are unknown, so units do not mat
 1 if the new campaign follows the past, 0 if it does not, and -1 if it does the opposite.
 """
 
+from typing import Self
+
 import numpy as np
 from scipy.special import logsumexp, softmax
 
 from skactive.design.warm.past import Past
 from skactive.inputs import Floats
 from skactive.models.gp.evidence import inverse_root
+from skactive.models.gp.warping import Outcomes
 from skactive.models.posterior import Posterior
 
 _SIGNS = np.array([1.0, 0.0, -1.0])
 _SIGN_CHANCES = np.array([0.65, 0.2, 0.15])
-_NOVELTY = 0.3  # share of the kernel
-_SCATTER = 1.0
+# How much of the kernel, and of the covariance between the past tasks, goes into that of g
+_NOVELTY, _SCATTER = 0.3, 0.4
 _LEVEL_VARIANCE = 30.0
 _SCALE_PRIOR_RUNS = 1.0
+_BEND_STEP, _MOST_BEND_STEPS = 1.5, 3
 # No past task is a copy of the new one, so a result counts half in telling tasks apart.
 _TEMPERING = 0.5
 #: The share of the variance between rival explanations that is kept. All of it would spend runs on
 #: settling an unlikely doubt.
-DISAGREEMENT = 0.4
+DISAGREEMENT = 0.3
 
 
 class WarmProcess:
@@ -38,11 +42,15 @@ class WarmProcess:
     past : Past
     unit : ndarray of shape (n, d)
         The runs that have a result; there may be none.
-    targets : ndarray of shape (n,)
-        Their standardised results.
+    outcomes : Outcomes
+        Their results.
+    bend : float
+        How far to bend them.
 
     Attributes
     ----------
+    targets : ndarray of shape (n,)
+        The results after ``warp``, which standardises them and pulls in wild ones.
     weights : ndarray of shape (T,)
         Of the past tasks, given the results.
     trust : float
@@ -51,10 +59,13 @@ class WarmProcess:
         The log density of the results.
     """
 
-    def __init__(self, past: Past, unit: Floats, targets: Floats) -> None:
-        self.past, surfaces = past, past.surfaces
+    def __init__(self, past: Past, unit: Floats, outcomes: Outcomes, bend: float) -> None:
+        self.past, self.unit, surfaces = past, unit, past.surfaces
+        self.outcomes, self.warp = outcomes, outcomes.warp(bend)
+        self.targets = targets = self.warp.forward(outcomes.tamed)[: len(unit)]
+        self._novelty = _NOVELTY / max(surfaces.variance, 1.0)
         self._inputs, responses = past.at(unit)
-        novel = _NOVELTY * surfaces.kernel(self._inputs, self._inputs) + _LEVEL_VARIANCE
+        novel = self._novel_covariance(self._inputs, self._inputs) + _LEVEL_VARIANCE
         before = past.weights.to_numpy()
         fits, _ = _match(_whitener(novel, surfaces.noise), responses, targets)
         self.weights: Floats = softmax(np.log(before) + _TEMPERING * fits)
@@ -66,25 +77,36 @@ class WarmProcess:
         fits, scales = _match(self._whitener, np.outer(mean, _SIGNS), targets)
         chances = softmax(fits + np.log(_SIGN_CHANCES))
         self.trust = float(chances[0])
-        self.log_evidence = float(logsumexp(fits, b=_SIGN_CHANCES))
+        self.log_evidence = float(logsumexp(fits, b=_SIGN_CHANCES)) + log_slope(outcomes, bend)
         slopes = _SIGNS * scales
         self._slope = chances @ slopes
         self._slope_sd = np.sqrt(DISAGREEMENT * chances @ (slopes - self._slope) ** 2)
         self._scale = np.sqrt(chances @ scales**2)
         self._white_mean, self._white_targets = self._whitener @ mean, self._whitener @ targets
 
+    @classmethod
+    def fit(cls, past: Past, unit: Floats, y: Floats, emphasis: str | None) -> Self:
+        """Condition on the results, bent as far toward the past's bend as explains them best."""
+        outcomes = Outcomes(y if len(y) else np.zeros(1), emphasis, robust=True)
+        # The new results span less than a past task's did, so they may need less of its bend.
+        n_bends = 1 + min(int(abs(past.surfaces.bend) / _BEND_STEP), _MOST_BEND_STEPS)
+        bends = np.linspace(0, past.surfaces.bend, n_bends if len(y) > 2 else 1)
+        return max(
+            (cls(past, unit, outcomes, bend) for bend in bends), key=lambda p: p.log_evidence
+        )
+
     def posterior(self, unit: Floats) -> Posterior:
         """The joint belief at runs in unit form, with the three signs merged into one Gaussian."""
         surfaces, scale = self.past.surfaces, self._scale
         inputs, responses = self.past.at(unit)
         mean, loadings = self._prior(responses)
-        cross = _NOVELTY * surfaces.kernel(inputs, self._inputs) + loadings @ self._loadings.T
+        cross = self._novel_covariance(inputs, self._inputs) + loadings @ self._loadings.T
         level = _LEVEL_VARIANCE if len(self._inputs) else 0.0
         explained = (cross + level) @ self._whitener.T
         unexplained_mean = mean - explained @ self._white_mean
         doubt = unexplained_mean * self._slope_sd / scale
         loadings = np.column_stack([loadings, doubt, np.full(len(unit), np.sqrt(level))])
-        variance = _NOVELTY * surfaces.kernel.diagonal(inputs)
+        variance = self._novelty * surfaces.kernel.diagonal(inputs)
         variance += np.einsum("ij,ij->i", loadings, loadings)
         variance -= np.einsum("ij,ij->i", explained, explained)
         return Posterior(
@@ -103,7 +125,12 @@ class WarmProcess:
         return mean, (responses - mean[:, None]) * self._spread
 
     def _novel_covariance(self, a: Floats, b: Floats) -> Floats:
-        return _NOVELTY * self.past.surfaces.kernel(a, b)
+        return self._novelty * self.past.surfaces.kernel(a, b)
+
+
+def log_slope(outcomes: Outcomes, bend: float) -> float:
+    """What a warp adds to the log density of the results, so that densities can be compared."""
+    return 0.0 if outcomes.constant else outcomes.bent(bend, slice(None))[2]
 
 
 def _whitener(covariance: Floats, noise: float) -> Floats:

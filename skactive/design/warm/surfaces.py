@@ -1,31 +1,30 @@
 """Estimate each past task's whole response from the few runs that it has.
 
-The standardised response of task t is ``shared(x) + own_t(x)``. Both are Gaussian processes with
-one kernel k, whose hyperparameters all tasks choose together; the shared part has covariance
-``likeness * k`` and the others ``(1 - likeness) * k``. So each task borrows from the runs of all.
-
-Responses are stored as coefficients on m anchor runs, which makes the cost of a prediction
-independent of the number of past runs.
+The tasks are Gaussian processes with one kernel, whose hyperparameters they choose together.
+A response is stored as coefficients on the kernel's trend terms and on a few anchor runs, so the
+cost of a prediction does not grow with the number of past runs.
 """
 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import solve, solve_triangular
+from scipy.linalg import solve_triangular
 
+from skactive.design.warm.pooling import pool
 from skactive.inputs import Floats, Ints
-from skactive.models.gp.evidence import Derivatives, Evidence, inverse_root
+from skactive.models.gp.evidence import Derivatives, Evidence
 from skactive.models.gp.kernel import Basis, Kernel
 from skactive.models.gp.prior import BEND, NOISE, Prior
 from skactive.models.gp.warping import Outcomes
 from skactive.spaces import Space
 
-_MOST_ANCHORS = 192
+_MOST_ANCHORS = 320
 _MOST_ANCHOR_CANDIDATES = 1500
-_RUNS_FOR_HYPERPARAMETERS = 600
+_RUNS_FOR_HYPERPARAMETERS = 1500
+_RUNS_PER_TASK_FOR_HYPERPARAMETERS = 120
 _MOST_RUNS = 15_000
 _RUNS_PER_TASK = (100, 1000)
-_LIKENESS_RANGE = (0.1, 0.9)
+_USUAL_LOG_NOISE = -3.0
 
 
 class Surfaces:
@@ -45,8 +44,10 @@ class Surfaces:
     kernel : Kernel
     noise : float
         The variance of a standardised result.
-    likeness : float
-        The share of a response's variance that all tasks have in common.
+    bend : float
+        How far the results were bent to shorten their tail of bad ones.
+    variance : float
+        How much the kernel lets a response vary over a task's runs.
     """
 
     def __init__(
@@ -60,15 +61,12 @@ class Surfaces:
         units = [runs[t][rows] for t, rows in zip(varied, kept, strict=True)]
         scores = [results[t][rows] for t, rows in zip(varied, kept, strict=True)]
 
-        n_levels = np.where(box.categorical, box.n_levels, 0).astype(np.intp)
-        prior = Prior(Basis(n_levels, trend=True), emphasis)
-        if BENDFIX:
-            prior.fix(BEND, 0.0)
+        prior = _prior(box, emphasis)
         vector = _hyperparameters(prior, units, scores, emphasis, rng)
         self.kernel, self.noise = prior.kernel(vector), float(np.exp(vector[NOISE]))
-        self.likeness = 0.5
-        self._anchors = self.kernel.embed(np.zeros((1, len(box))))
-        self._coefficients = np.zeros((1, len(runs)))
+        self.bend, self.variance = float(vector[BEND]), 1.0
+        self._anchors = np.empty((0, len(prior.basis.coordinate_factor)))
+        self._coefficients = np.zeros((len(prior.basis.term_group), len(runs)))
         if varied:
             outcomes = [Outcomes(y, emphasis, robust=True) for y in scores]
             targets = [part.warp(vector[BEND]).forward(part.tamed) for part in outcomes]
@@ -78,7 +76,14 @@ class Surfaces:
 
     def __call__(self, inputs: Floats) -> Floats:
         """Every task's response, of shape (n, T), at rows that ``kernel.embed`` has made."""
-        return self.kernel(inputs, self._anchors) @ self._coefficients
+        coordinates, terms = self._split(inputs)
+        n_anchors = len(self._anchors)
+        local = self.kernel(coordinates, self._anchors) @ self._coefficients[:n_anchors]
+        return local + terms @ self._coefficients[n_anchors:]
+
+    def _split(self, inputs: Floats) -> tuple[Floats, Floats]:
+        """Coordinates, on which the kernel is its local part alone, and the terms of the trend."""
+        return inputs[:, : self._anchors.shape[1]], inputs[:, self._anchors.shape[1] :]
 
     def _fit(
         self, units: list[Floats], targets: list[Floats], sign: float, rng: np.random.Generator
@@ -87,34 +92,16 @@ class Surfaces:
         distinct, which = np.unique(pooled, axis=0, return_inverse=True)
         inputs, merit = kernel.embed(distinct), np.zeros(len(distinct))
         np.maximum.at(merit, which, sign * np.concatenate(targets))
-        self._anchors, root = _choose_anchors(kernel, inputs, merit, rng)
-        features = solve_triangular(root, kernel(self._anchors, inputs), lower=True).T
+        coordinates, terms = self._split(inputs)
+        self._anchors, root = _choose_anchors(kernel, coordinates, merit, rng)
+        local = solve_triangular(root, kernel(self._anchors, coordinates), lower=True).T
+        features = np.hstack([local, terms])
         rows = np.split(which, np.cumsum([len(unit) for unit in units])[:-1])
         grams = [kernel(inputs[part], inputs[part]) for part in rows]
-
-        def whiten(own_share: float, shared_share: float) -> list[Floats]:
-            """Each task's features and targets, side by side, with its own variation divided out."""
-            parts = []
-            for part, gram, target in zip(rows, grams, targets, strict=True):
-                missed = np.maximum(gram.diagonal() - (features[part] ** 2).sum(axis=1), 0.0)
-                # The constant lets a task lie at any level, as one with only good runs does.
-                whitener = inverse_root(own_share * gram + 1.0, self.noise + shared_share * missed)
-                parts.append(whitener @ np.column_stack([features[part], target]))
-            return parts
-
-        self.likeness = likeness = LIKE or _likeness(whiten(1.0, 0.0))
-        parts = whiten(1 - likeness, likeness)
-        stacked = np.concatenate(parts)
-        moments = stacked[:, :-1].T @ stacked
-        precision = moments[:, :-1] + np.eye(len(moments)) / likeness
-        shared = solve(precision, moments[:, -1], assume_a="pos")
-        own = [(part[:, -1] - part[:, :-1] @ shared) @ part[:, :-1] for part in parts]
-        weights = shared + (1 - likeness) * np.array(own)
-        return np.asarray(solve_triangular(root, weights.T, lower=True, trans="T"))
-
-
-BENDFIX = False
-LIKE = 0.0
+        self.variance = float(np.mean([gram.diagonal().mean() - gram.mean() for gram in grams]))
+        weights = pool([features[part] for part in rows], grams, targets, self.noise).T
+        on_anchors = solve_triangular(root, weights[: len(root)], lower=True, trans="T")
+        return np.vstack([on_anchors, weights[len(root) :]])
 
 
 class _JointEvidence(Evidence):
@@ -135,6 +122,20 @@ class _JointEvidence(Evidence):
         return float(sum(losses) - offset @ surplus @ offset / 2), derivatives
 
 
+def _prior(box: Space, emphasis: str | None) -> Prior:
+    n_levels = np.where(box.categorical, box.n_levels, 0).astype(np.intp)
+    prior = Prior(Basis(n_levels, trend=True), emphasis)
+    # On a grid of levels, noise and fine structure look alike, and the past should not be overread.
+    prior.mean[NOISE], prior.precision[NOISE, NOISE] = _USUAL_LOG_NOISE, 1.0
+    # How good a task's best runs were is what matters most, so they are never squeezed together.
+    # When exploring, all results matter alike.
+    if emphasis != "low":
+        prior.high[BEND] = 0.0
+    if emphasis != "high":
+        prior.low[BEND] = 0.0
+    return prior
+
+
 def _hyperparameters(
     prior: Prior,
     units: list[Floats],
@@ -145,11 +146,11 @@ def _hyperparameters(
     """A few numbers are well pinned down by a sample of the tasks and of their runs."""
     tasks, n_runs = [], 0
     for t in rng.permutation(len(units)):
-        rows = _thinned(units[t], np.zeros(len(units[t])), _RUNS_FOR_HYPERPARAMETERS // 4, rng)
+        rows = _thinned(units[t], np.zeros(len(units[t])), _RUNS_PER_TASK_FOR_HYPERPARAMETERS, rng)
         outcomes = Outcomes(scores[t][rows], emphasis, robust=True)
         if not outcomes.constant:
             tasks.append(Evidence(prior, units[t][rows], outcomes, outcomes.wild))
-            n_runs += max(len(rows), 20)
+            n_runs += max(len(rows), 40)
         if n_runs >= _RUNS_FOR_HYPERPARAMETERS:
             break
     return _JointEvidence(prior, tasks).minimise(prior.mean)[1] if tasks else prior.mean
@@ -180,15 +181,3 @@ def _choose_anchors(
         left = left - columns[k] ** 2
         picks.append(pick)
     return inputs[picks], columns[: len(picks), picks].T
-
-
-def _likeness(parts: list[Floats]) -> float:
-    """Compare how the tasks agree with each other and with themselves, by the method of moments."""
-    pulls = np.array([part[:, -1] @ part[:, :-1] for part in parts])
-    stacked = np.concatenate(parts)[:, :-1]
-    agreement = np.sum(pulls.sum(axis=0) ** 2) - np.sum(pulls**2)
-    alone = sum(np.sum((part[:, :-1] @ part[:, :-1].T) ** 2) for part in parts)
-    possible = np.sum((stacked.T @ stacked) ** 2) - alone
-    # Where the tasks hardly overlap, or there is only one, the estimate falls back to a half.
-    doubt = 0.1 * alone / len(parts) + 1e-12
-    return float(np.clip((agreement + doubt / 2) / (possible + doubt), *_LIKENESS_RANGE))
