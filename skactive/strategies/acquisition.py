@@ -14,7 +14,7 @@ from scipy.special import erfcx, log_ndtr
 from skactive.inputs import Floats, Ints, Rows, map_chunks, n_rows, row_keys, take_rows
 from skactive.models.beliefs import RegressionBelief
 from skactive.models.posterior import Posterior
-from skactive.strategies.base import Request, Scores, Strategy
+from skactive.strategies.base import Request, Scores, Strategy, best_first
 from skactive.strategies.batch import ConditionedBatch, fill_batch
 
 _LEAST_SPREAD = 1e-7  # of the spread of the results
@@ -105,10 +105,10 @@ class Acquisition(Strategy):
 
     def select(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Ints:
         log_cost = np.zeros(n_rows(candidates)) if request.cost is None else np.log(request.cost)
-        ranking = np.argsort(log_cost - self.scorer(belief, request)(candidates), kind="stable")
+        merit = self.scorer(belief, request)(candidates) - log_cost
         if request.n == 1 or not request.diverse:
-            return ranking[: request.n]
-        shortlist = ranking[: max(_SHORTLIST_ROWS, 4 * request.n)]
+            return best_first(merit, request.n)
+        shortlist = best_first(merit, max(_SHORTLIST_ROWS, 4 * request.n))
         rows = take_rows(candidates, shortlist)
         batch = _BelieverBatch(self, Outlook.of(belief, request), rows, log_cost[shortlist])
         keys = None if request.replicates else row_keys(rows)

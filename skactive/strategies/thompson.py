@@ -5,14 +5,14 @@ import numpy as np
 from skactive.inputs import Floats, Ints, Rows, n_rows, row_keys, take_rows
 from skactive.models.beliefs import RegressionBelief
 from skactive.strategies.acquisition import UpperConfidenceBound
-from skactive.strategies.base import Request, Scores, Strategy
+from skactive.strategies.base import Request, Scores, Strategy, best_first
 from skactive.strategies.batch import Batch, fill_batch
 
 _MOST_JOINT_ROWS = 512
 
 
 class ThompsonSampling(Strategy):
-    """Pick each row with the probability that it is the best (Thompson, 1933).
+    """Pick each row with the probability that it is the best.
 
     Every pick of a batch has its own joint draw of the response. In a large pool the draws cover
     the rows with the best optimistic bounds, since the others would next to never win.
@@ -52,6 +52,6 @@ def _draw(
     drawn = np.arange(n_rows(candidates))
     if len(drawn) > (size := max(_MOST_JOINT_ROWS, n)):
         bounds = UpperConfidenceBound(kappa=3.0).scores(belief, candidates, request)
-        drawn = np.argsort(-bounds, kind="stable")[:size]
+        drawn = best_first(bounds, size)
     posterior = belief.posterior(take_rows(candidates, drawn))
     return drawn, request.direction * posterior.sample(request.rng, n)

@@ -174,9 +174,7 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
             space = campaign.history.space
             table = campaign.history.frame() if X is None else X
             cost = costs_of(self.cost, as_frame(table, None if space is None else space.names))
-        cost = plan.charged(campaign.history.rows if X is None else rows, cost)
-        plan = plan if X is None else plan.with_running()
-        return plan.query(rows, n=n, pending=pending, cost=cost)
+        return plan.choose(rows, n, pending, cost)
 
     def utility(self, X: Rows = None) -> Floats:
         """The strategy's textbook score of each candidate; higher is better."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from skactive.design.sequential.history import History
-from skactive.inputs import Floats, Rows, map_chunks, take_rows
+from skactive.inputs import Bools, Floats, Rows, map_chunks, take_rows
 from skactive.models.beliefs.embedding import fit_embedder
 from skactive.models.gp import GaussianProcess
 
@@ -45,6 +45,10 @@ class FailureModel:
         latent = map_chunks(lambda rows: self.latent.posterior(rows).mean, unit, 4096)
         chance = self.latent.warp.inverse(latent)[0]
         return np.asarray(np.log(chance.clip(_LEAST_CHANCE, 1.0)))
+
+    def is_safe(self, unit: Floats) -> Bools:
+        """Whether a run is nearly as likely to succeed as the safest so far."""
+        return np.asarray(self.log_chance(unit) >= self.log_accepted)
 
     def log_tries(self, unit: Floats) -> Floats:
         """The logarithm of the tries that one result takes, with a steep charge for real risk.

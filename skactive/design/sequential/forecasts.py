@@ -56,7 +56,7 @@ def predicted_best(campaign: Campaign, candidates: Rows | None) -> Rows:
         mean: Floats = direction * belief.mean(seen) / (belief.y.std() or 1.0)
         if failures is None or unit is None:
             return mean
-        return np.where(failures.log_chance(unit) < failures.log_accepted, mean - 1e6, mean)
+        return np.where(failures.is_safe(unit), mean, mean - 1e6)
 
     if candidates is not None or history.space is None:
         rows = take_rows(history.rows, history.done) if candidates is None else candidates

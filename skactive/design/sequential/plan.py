@@ -9,7 +9,7 @@ from skactive.base.querying import Pool, QueryMixin
 from skactive.design.sequential.failures import FailureModel
 from skactive.design.sequential.history import History
 from skactive.design.sequential.surrogate import View
-from skactive.inputs import Floats, Rows, check_costs, n_rows, row_keys, take_rows
+from skactive.inputs import Ints, Rows, check_costs, check_count, n_rows, row_keys, take_rows
 from skactive.models.beliefs import Belief
 from skactive.strategies import Request, Strategy
 
@@ -30,21 +30,29 @@ class Plan(QueryMixin):
     request: Request
     failures: FailureModel | None
 
-    def charged(self, candidates: Rows, cost: Any) -> Floats | None:
-        """The cost of a result from each candidate, which grows with the risk of failure."""
-        if self.failures is None or not n_rows(candidates):
-            return None if cost is None else check_costs(cost, n_rows(candidates))
-        log_tries = self.failures.log_tries(self.failures.encode(candidates))
+    def choose(self, X: Rows, n: int, pending: Any = None, cost: Any = None) -> Ints:
+        """``query``, keeping away from where runs fail."""
+        plan, rows = (self, self.history.rows) if X is None else (self.with_running(), X)
+        pool = self._pool(X)
+        if self.failures is None or not n_rows(rows):
+            return plan._choose(pool, n, pending, cost)
+        log_tries = self.failures.log_tries(unit := self.failures.encode(rows))
         # Squeezed so that the riskiest candidates keep their order.
         tries = np.exp(_LARGEST_LOG_CHARGE * log_tries / (_LARGEST_LOG_CHARGE + log_tries))
-        return tries if cost is None else tries * check_costs(cost, n_rows(candidates))
+        cost = tries if cost is None else tries * check_costs(cost, len(tries))
+        # Not every strategy weighs cost, so risky candidates are left out while enough others stay.
+        safe = pool.on_offer & self.failures.is_safe(unit)
+        untried = safe & ~np.isin(row_keys(pool.rows), pool.seen)
+        if untried.sum() >= check_count(n, "n") + (0 if pending is None else np.size(pending)):
+            pool = replace(pool, on_offer=safe)
+        return plan._choose(pool, n, pending, cost)
 
     def _pool(self, X: Rows) -> Pool:
         history, rows = self.history, self.view.rows
         if X is None:
-            on_offer = np.isin(np.arange(len(history)), history.running)
+            waiting = np.isin(np.arange(len(history)), history.running)
             keys = row_keys(rows(history.rows))
-            return Pool(rows(history.rows), on_offer, keys[~on_offer])
+            return Pool(rows(history.rows), waiting, keys[~waiting])
         on_offer = np.ones(n_rows(X), dtype=bool)
         if not len(history):
             return Pool(rows(X), on_offer)

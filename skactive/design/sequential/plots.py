@@ -108,6 +108,7 @@ def _draw_band(ax: "Axes", x: Floats, band: pd.DataFrame, is_categorical: bool) 
 def _mark_failures(ax: "Axes", x: Floats) -> None:
     """A failed run has no result, so it is marked at the foot of the plot."""
     if len(x):
+        ax.margins(y=0.12)
         ax.scatter(x, np.full(len(x), 0.03), transform=ax.get_xaxis_transform(), **_FAILED_STYLE)
 
 

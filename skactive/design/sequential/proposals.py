@@ -1,7 +1,6 @@
 """Choose new runs anywhere in a space."""
 
 import warnings
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from skactive.design.sequential.costs import costs_of
 from skactive.design.sequential.plan import Plan
-from skactive.inputs import Floats, concat_rows
+from skactive.inputs import Floats
 from skactive.spaces.maximize import maximize, neighbours
 from skactive.spaces.space import Space
 from skactive.strategies import Random, ScoreStrategy
@@ -49,7 +48,7 @@ class _Proposer:
     """The ways to search a space; all runs here are in unit form."""
 
     def __init__(self, plan: Plan, space: Space, cost: Any) -> None:
-        self.plan, self.space, self.cost = plan.with_running(), space, cost
+        self.plan, self.space, self.cost = plan, space, cost
         self.rng, self.tried = plan.request.rng, space.to_unit(plan.history.rows)
         self.stretch = np.where(space.discrete, 1e12, 1.0)  # any two levels are far apart
 
@@ -58,14 +57,14 @@ class _Proposer:
         values = self.space.from_unit(pool)
         cost = None if self.cost is None else costs_of(self.cost, self.space.table(values))
         n = n if self.plan.request.replicates else min(n, len(pool))
-        return pool[self.plan.query(values, n=n, cost=self.plan.charged(values, cost))]
+        return pool[self.plan.choose(values, n, cost=cost)]
 
     def scatter(self, n: int) -> Floats:
         """Draw runs without a model."""
         space, strategy = self.space, self.plan.strategy
         if isinstance(strategy, Random):
             unit = space.sample_unit(n, "random", self.rng)
-        elif isinstance(strategy, SpaceFilling) and not space.constrained:
+        elif isinstance(strategy, SpaceFilling) and not (space.constrained or self.plan.failures):
             is_level = space.categorical
             taken = np.where(is_level, (self.tried + 0.5) / space.n_levels, self.tried)
             cube = strategy.extend(taken, n, self.plan.view.belief.seed)
@@ -73,10 +72,8 @@ class _Proposer:
             unit = space.to_unit(np.column_stack([f.draw(u, f.low, f.high) for f, u in shares]))
         else:
             return self.choose(self._pool(n), n)
-        if space.discrete.all() and self.plan.failures is None:
-            fresh = len(np.unique(unit, axis=0)) == n and self._gaps(unit, self.tried).min() > 0
-            return unit if fresh else self.choose(self._pool(n), n)
-        return unit if self.plan.failures is None else self.choose(self._pool(n), n)
+        is_new = len(np.unique(unit, axis=0)) == n and self._gaps(unit, self.tried).min() > 0
+        return unit if is_new else self.choose(self._pool(n), n)
 
     def zoom(self, n: int) -> Floats:
         """Choose from a broad pool, then again with runs close to the first choice added."""
@@ -98,7 +95,7 @@ class _Proposer:
         """Maximise the gain per cost for one run after another, each given those before it."""
         view, space = self.plan.view, self.space
         pending = self.tried[self.plan.history.running]
-        request = self.plan.request
+        request = self.plan.with_running().request
         for _ in range(n):
             gain = strategy.scorer(view.belief, request)
 
@@ -107,9 +104,7 @@ class _Proposer:
 
             ranked = maximize(score, space, self.rng, around=self._leaders, smooth=view.is_smooth)
             pending = np.vstack([pending, self._first_new(ranked, pending)])
-            earlier = [] if request.pending is None else [request.pending]
-            rows = concat_rows([*earlier, view.rows_from_unit(pending[-1:])])
-            request = replace(request, pending=rows)
+            request = request.with_pending(view.rows_from_unit(pending[-1:]))
         return pending[-n:]
 
     @property

@@ -15,17 +15,18 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.utils import get_tags
 
-from skactive.base.querying import seeded_clone
 from skactive.design.sequential.history import History
 from skactive.inputs import Floats, Rows, take_rows
-from skactive.models.bayesian import BayesianModel
+from skactive.models.bayesian import BayesianModel, ParametricModel
 from skactive.models.beliefs import Belief, make_belief
 from skactive.models.beliefs.gaussian import NativeBelief
 from skactive.models.gp import GaussianProcess
 from skactive.models.gp.latent import LatentProcess
+from skactive.models.seeding import seeded_clone
 from skactive.spaces.space import Space
 
 EMPHASIS = {1: "high", -1: "low", 0: None}
+_TABLE_READERS = (ColumnTransformer, FunctionTransformer, GaussianProcess, ParametricModel)
 
 
 @dataclass(frozen=True)
@@ -204,9 +205,7 @@ def _reads_tables(estimator: Any) -> bool:
     """Whether an estimator, or a part of it, deals with columns of levels itself."""
     parts = [estimator, *estimator.get_params(deep=True).values()]
     return any(
-        isinstance(part, ColumnTransformer | FunctionTransformer)
-        or hasattr(part, "posterior")
-        or (hasattr(part, "transform") and _takes_levels(part))
+        isinstance(part, _TABLE_READERS) or (hasattr(part, "transform") and _takes_levels(part))
         for part in parts
     )
 

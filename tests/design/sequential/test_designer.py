@@ -246,10 +246,11 @@ def test_suggestions_leave_a_region_that_always_fails():
     assert designer.predict_best()["a"] < 0.62
 
 
+@pytest.mark.parametrize("n_initial", [3, 99])
 @pytest.mark.parametrize("space", [SQUARE, None])
-def test_queries_leave_it_too(space):
+def test_queries_leave_it_too(space, n_initial):
     runs, pool = np.split(np.random.default_rng(0).random((230, 2)), [30])
-    designer = BayesianDesigner(goal="minimize", space=space)
+    designer = BayesianDesigner(goal="minimize", space=space, n_initial=n_initial)
     designer.fit(runs, bowl(*runs.T), failed=runs[:, 0] > 0.6)
     assert pool[designer.query(pool, n=4), 0].max() < 0.6
 
