@@ -16,7 +16,7 @@ def decay(t, k):
 model = ParametricModel(decay, prior={"k": stats.lognorm(0.5)}, noise=0.05, n_draws=1000)
 designers = {
     "sequential": BayesianDesigner(model, goal="estimate", space={"t": Real(0, 5, step=0.1)}),
-    # Each time halves a largest gap, so the runs are evenly spaced whenever they stop.
+    # Each time halves a largest gap, so the runs are about evenly spaced at any count.
     "even spacing": pd.DataFrame({"t": 5 * (1 - qmc.Halton(1, scramble=False).random(15)[:, 0])}),
 }
 result = compare_designers(

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from skactive.inputs import Floats, Ints, Rows, map_chunks, row_keys, take_rows
+from skactive.inputs import Floats, Ints, Rows, map_chunks, n_rows, row_keys, take_rows
 from skactive.models.bayesian import ParametricModel, expected_information_gain
 from skactive.models.bayesian.gaussian_gain import nuisance_responder, row_gains
 from skactive.models.bayesian.information import target_mask, target_names
@@ -73,7 +73,9 @@ class InformationGain(Strategy):
         if not request.diverse:
             return super().select(belief, candidates, request)
         if not isinstance(belief.model, ParametricModel):
-            picks = super().select(belief, candidates, request)
+            picks, size = super().select(belief, candidates, request), n_rows(candidates)
+            if size > self.shortlist_size(size, request.n):
+                return picks
 
             def given(others: list[int]) -> Batch:
                 return self._exact_batch(belief, candidates, _planned(candidates, others, request))

@@ -1,4 +1,4 @@
-"""A lower bound on efficiency, from the equivalence theorem (Kiefer and Wolfowitz, 1960).
+"""A lower bound on efficiency, from the equivalence theorem.
 
 For any positive definite B and any design with information M,
 

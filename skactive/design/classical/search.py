@@ -119,7 +119,7 @@ def _descend(problem: Problem, pool_rows: Floats, rng: np.random.Generator) -> I
 
 
 def _refine(problem: Problem, region: Region, points: Floats) -> Floats:
-    """Coordinate exchange (Meyer and Nachtsheim, 1995), with steps that shrink as gains dry up."""
+    """Coordinate exchange, with steps that shrink as gains dry up."""
     rows = problem.rows(points, problem.blocks)
     score = problem.score(problem.information(rows))
     is_polynomial = problem.terms.n_levels is not None

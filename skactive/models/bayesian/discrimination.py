@@ -66,7 +66,7 @@ def model_information_gain(
     *,
     n_draws: int = 2048,
 ) -> Gain:
-    """How much runs are expected to tell about which model is true (Box and Hill, 1967).
+    """How much runs are expected to tell about which model is true.
 
     The gain is in nats, and at most the entropy of :func:`model_probabilities`.
 

@@ -87,6 +87,7 @@ def expected_information_gain(
     targets : str or list of str, optional
         The parameters that matter; the rest are nuisance.
     random_state : int or Generator, optional
+        By default, that of the model.
     method : {"auto", "nested_monte_carlo"}, default="auto"
         The default integrates over a single outcome directly, and over several with shared draws
         or, where information is high, by importance sampling from Laplace fits.
@@ -121,7 +122,8 @@ def expected_information_gain(
     model, X = open_pipeline(model, X)
     if not isinstance(model, ParametricModel):
         return _exact(model, X, joint, target_names(targets))
-    current, rng = model.knowledge(), as_generator(random_state)
+    current = model.knowledge()
+    rng = as_generator(model.random_state if random_state is None else random_state)
     runs, wanted = model.read_runs(X, current), target_mask(current, targets)
     experiments = [runs] if joint else [runs.take([row]) for row in range(len(runs))]
     measurements = len(experiments[0]) * current.simulator.count_outputs(runs)

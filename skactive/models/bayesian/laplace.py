@@ -41,8 +41,8 @@ class Bracket:
 def bracket(log_sum: Floats, count: int, log_own: Floats) -> Bracket:
     """Average importance weights without and with that of the draw that produced the result.
 
-    The log of the first is too low on average and that of the second too high (Foster et al.,
-    2020), provided the proposal knew nothing of that draw.
+    The log of the first is too low on average and that of the second too high, provided the
+    proposal knew nothing of that draw.
     """
     return Bracket(log_sum - np.log(count), np.logaddexp(log_sum, log_own) - np.log(count + 1))
 

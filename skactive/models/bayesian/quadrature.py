@@ -56,7 +56,7 @@ def pooled_gains(outcomes: Outcomes, pools: Floats) -> Floats:
 
 
 def spacing_gain(outcomes: Outcomes, rng: np.random.Generator) -> Floats:
-    """The gain from gaps between sorted, simulated measurements (Vasicek, 1976), however sharp.
+    """The gain from gaps between sorted, simulated measurements, however sharp.
 
     The draws must be independent. Returns one estimate per set, (rows, sets).
     """

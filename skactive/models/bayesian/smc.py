@@ -1,4 +1,4 @@
-"""Tempered sequential Monte Carlo (Del Moral, Doucet and Jasra, 2006).
+"""Tempered sequential Monte Carlo.
 
 Several populations run side by side, each towards its own target, as arrays of shape
 (populations, particles, d). The new likelihood is switched on in steps that keep half of the
@@ -79,7 +79,7 @@ class Population:
         self.z, self.base, self.new = self.z[chosen], self.base[chosen], self.new[chosen]
 
     def _differential_step(self) -> None:
-        """Step along the difference of two other particles (ter Braak, 2006).
+        """Step along the difference of two other particles.
 
         Differences follow curved ridges, and a whole one leads from one mode to another.
         """
@@ -116,7 +116,7 @@ def resample(weights: Floats, rng: np.random.Generator) -> Ints:
 
 
 def bridge_evidence(z: Floats, log_density: LogDensity, guess: float, normals: Floats) -> float:
-    """Refine the log integral of a density from draws of it (Meng and Wong, 1996)."""
+    """Refine the log integral of a density from draws of it, by bridge sampling."""
     half = len(z) // 2
     normal = Normal.fit(z[:half])
     ours, theirs = z[half:], normal.colour(normals[: len(z) - half])
