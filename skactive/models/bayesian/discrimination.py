@@ -11,8 +11,9 @@ from scipy.special import softmax
 from skactive.inputs import Floats, Rows, Seed, as_generator, check_count
 from skactive.models.bayesian.information import LEAST_DRAWS, Gain, exact_gain, report
 from skactive.models.bayesian.knowledge import Knowledge
-from skactive.models.bayesian.laplace import Bracket, log_sum_exp
+from skactive.models.bayesian.laplace import Bracket
 from skactive.models.bayesian.nested import EFFORTS, SETS, Draws, Effort, Estimate, first_settled
+from skactive.models.bayesian.normals import log_sum_exp
 from skactive.models.bayesian.parametric import ParametricModel
 from skactive.models.bayesian.quadrature import jackknife, pooled_gains, sets_and_pool
 from skactive.models.bayesian.simulator import Runs

@@ -72,7 +72,7 @@ class Knowledge:
     def overall(self) -> Normal:
         """The normal with the same mean and covariance."""
         if self.particles is None:
-            return self.simulator.prior.overall
+            return self.simulator.prior.scores.overall
         return Normal.fit(self.particles)
 
     def log_likelihood(self, z: Floats, results: Sequence[Results]) -> Floats:
@@ -105,14 +105,13 @@ class Knowledge:
         self._check_reach(particles)
         after = replace(self, results=appended(self.results, new), particles=particles)
         guess = self.log_evidence + float(population.log_evidence[0])
-        normals = even_normals(rng, 1, len(particles), self.n_parameters)[0]
-        evidence = bridge_evidence(particles, after.log_density, guess, normals)
+        evidence = bridge_evidence(particles, after.log_density, guess, rng)
         return replace(after, log_evidence=evidence)
 
     def draw(self, normals: Floats, rng: np.random.Generator) -> Floats:
         """Draw scores (sets, size, d) that are spread as evenly as ``normals``, where possible."""
         if self.particles is None:
-            return self.simulator.prior.draw(normals, rng)
+            return self.simulator.prior.scores.draw(normals, rng)
         order = np.resize(rng.permutation(len(self.particles)), normals[..., 0].size)
         start = self.particles[rng.permutation(order)][None]
         population = Population(start, self.log_density, self.likelihood_of([]), rng)
@@ -125,7 +124,7 @@ class Knowledge:
         self, fixed: Bools, z: Floats, normals: Floats, rng: np.random.Generator
     ) -> Floats:
         """Draw a group of scores for each row of ``z`` that agrees with it where ``fixed``."""
-        free = self.simulator.prior.draw_given(fixed, z[:, fixed], normals, rng)
+        free = self.simulator.prior.scores.draw_given(fixed, z[:, fixed], normals, rng)
         groups = with_free(z[:, None], ~fixed, free)
         if not self.results:
             return groups

@@ -13,7 +13,13 @@ from scipy.special import softmax
 from skactive.inputs import Bools, Floats
 from skactive.models.bayesian.knowledge import Knowledge, Results, with_free
 from skactive.models.bayesian.likelihoods import Gaussian, Outcomes
-from skactive.models.bayesian.normals import Normal, safe_cholesky, standard_log_density
+from skactive.models.bayesian.normals import (
+    Normal,
+    choose,
+    log_sum_exp,
+    safe_cholesky,
+    standard_log_density,
+)
 
 _STEP = 1e-6
 _MOST_ITERATIONS = 20
@@ -45,13 +51,6 @@ def bracket(log_sum: Floats, count: int, log_own: Floats) -> Bracket:
     proposal knew nothing of that draw.
     """
     return Bracket(log_sum - np.log(count), np.logaddexp(log_sum, log_own) - np.log(count + 1))
-
-
-def log_sum_exp(values: Floats, axis: int = -1) -> Floats:
-    """Like scipy's ``logsumexp``, which takes several times as long."""
-    top = np.maximum(values.max(axis=axis, keepdims=True), -1e300)
-    total = np.exp(np.maximum(values - top, -100.0)).sum(axis=axis)
-    return np.asarray(np.log(total) + top.squeeze(axis))
 
 
 def nudged(z: Floats, free: Bools) -> Floats:
@@ -103,8 +102,7 @@ def log_integral(
     n_wide, n_broad = int(_WIDE_SHARE * n_draws), int(_BROAD_SHARE * n_draws)
     normals = rng.standard_normal((size, n_draws, free.sum()))
     normals[:, :n_wide] *= _WIDENING
-    places = (rng.permutation(n_draws) + rng.uniform(size=(size, 1))) / n_draws
-    chosen = (places[..., None] > np.cumsum(weights, axis=1)[:, None, :-1]).sum(axis=-1)
+    chosen = choose(weights, (size, n_draws), rng)
     draws, spreads = np.empty_like(normals), np.linalg.inv(roots)
     for start in range(modes.shape[1]):
         from_start = modes[:, start, None] + normals @ spreads[:, start]
@@ -152,7 +150,7 @@ def _fit(
 def _local_quadratic(
     knowledge: Knowledge, more: Sequence[Results], z: Floats, free: Bools
 ) -> tuple[Floats, Floats]:
-    prior: Normal = knowledge.simulator.prior.overall
+    prior: Normal = knowledge.simulator.prior.scores.overall
     inverse = np.linalg.inv(prior.root @ prior.root.T)
     gradient, precision = (prior.mean - z) @ inverse[:, free], inverse[np.ix_(free, free)]
     precision = np.broadcast_to(precision, (*z.shape[:-1], *precision.shape))

@@ -15,14 +15,16 @@ from scipy.special import expit
 
 from skactive.inputs import Bools, Floats, check_memory
 from skactive.models.bayesian.knowledge import Knowledge, Results
-from skactive.models.bayesian.laplace import Bracket, bracket, log_integral, log_sum_exp
-from skactive.models.bayesian.normals import even_normals, match_moments
+from skactive.models.bayesian.laplace import Bracket, bracket, log_integral
+from skactive.models.bayesian.normals import even_normals, log_sum_exp, match_moments
 from skactive.models.bayesian.simulator import PIECE, Runs
 
 #: Independent sets of draws, whose scatter gives the standard error.
 SETS = 8
 _MANY_MEASUREMENTS = 48
 _RELATIVE_WIDTH, _ABSOLUTE_WIDTH = 0.04, 0.01
+#: Plain nested Monte Carlo is noisy anyway, so only a wider bracket is worth a warning.
+_PLAIN_WIDTH = 0.1
 
 
 @dataclass(frozen=True)
@@ -119,7 +121,9 @@ class Draws:
         if free.all():
             return Bracket.exact(np.full(len(own), knowledge.log_evidence))
         if not knowledge.results:
-            return Bracket.exact(knowledge.simulator.prior.log_marginal(~free, own[:, ~free]))
+            return Bracket.exact(
+                knowledge.simulator.prior.scores.marginal(~free).log_density(own[:, ~free])
+            )
         starts = self.rng.choice(self.inner[0], (len(own), effort.starts))
         return log_integral(knowledge, [], own, free, starts, effort.draws, self.rng)
 
@@ -157,13 +161,13 @@ def first_settled(attempts: Iterator[Bracket]) -> Estimate:
     """The first narrow bracket's estimate or, failing that, the best lower bound."""
     floor: Floats = np.zeros(SETS)
     for gain in attempts:
-        if (estimate := settle(gain)) is not None:
+        if (estimate := _settle(gain)) is not None:
             return estimate
         floor = max(floor, gain.low.mean(axis=1), key=np.mean)
     return Estimate(floor, is_bound=True)
 
 
-def settle(gain: Bracket) -> Estimate | None:
+def _settle(gain: Bracket) -> Estimate | None:
     """The middle of a bracket (sets, draws), if it is narrow enough."""
     # One missed mode makes an upper term huge, though it cannot hide much more than the rest show.
     ceiling = max(float(np.median(gain.low)), 0.0) + 3.0
@@ -204,4 +208,5 @@ def plain_nested_gain(
         marginal = log_sum_exp(knowledge.outcomes(inner[index], runs).cross_log_prob(y))
         gain = given - bracket(marginal, n_draws, fit)
         low[index], high[index] = gain.low, gain.high
-    return Estimate(high.mean(axis=1), is_bound=settle(Bracket(low, high)) is None)
+    is_wide = np.mean(high - low) > _PLAIN_WIDTH * max(low.mean(), 1.0)
+    return Estimate(high.mean(axis=1), is_bound=bool(is_wide))

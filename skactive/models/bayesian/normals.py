@@ -1,13 +1,15 @@
-"""Evenly spread normal draws, and Gaussian densities that work on stacks of populations."""
+"""Evenly spread normal draws, and normal densities that come in stacks and mixtures."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.constants import golden
+from scipy.spatial.distance import cdist
+from scipy.special import ndtri, softmax
 from scipy.stats import qmc
 
-from skactive.inputs import Bools, Floats
+from skactive.inputs import Bools, Floats, Ints
 
 _SOBOL_BITS = 30
 _DRAWS_PER_MATCHED_DIMENSION = 4
@@ -71,6 +73,77 @@ class Normal:
         seen = Normal(self.mean[..., fixed], root[..., :count, :count]).whiten(values)
         mean = self.mean[..., None, ~fixed] + seen @ root[..., count:, :count].mT
         return type(self)(mean, root[..., None, count:, count:])
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """Weights (k,) and a stack of k normals."""
+
+    weights: Floats
+    components: Normal
+
+    @classmethod
+    def of_patches(cls, points: Floats, count: int, rng: np.random.Generator) -> Self:
+        """Fit a normal to the points nearest to each of some random ones among them."""
+        whitened = Normal.fit(points).whiten(points)
+        nearest = cdist(whitened, rng.choice(whitened, count), "sqeuclidean").argmin(axis=1)
+        patches = [points[nearest == patch] for patch in range(count)]
+        patches = [patch for patch in patches if len(patch) > 2 * points.shape[1]]
+        means = np.array([patch.mean(axis=0) for patch in patches])
+        spreads = [np.atleast_2d(np.cov(patch.T)) for patch in patches]
+        sizes = np.array([len(patch) for patch in patches])
+        # Widened patches overlap, and leave no gaps between them.
+        return cls(sizes / sizes.sum(), Normal(means, 1.2 * safe_cholesky(np.array(spreads))))
+
+    def log_density(self, points: Floats) -> Floats:
+        """The log density at points of shape (..., d)."""
+        each = self.components.log_density(points.reshape(-1, points.shape[-1]))
+        return log_sum_exp(each + np.log(self.weights)[:, None], axis=0).reshape(points.shape[:-1])
+
+    def marginal(self, kept: Bools) -> Self:
+        """The distribution of some of the coordinates."""
+        return type(self)(self.weights, self.components.marginal(kept))
+
+    def draw(self, normals: Floats, rng: np.random.Generator) -> Floats:
+        """Turn standard normals of shape (..., m, d) into draws."""
+        chosen = choose(self.weights, normals.shape[:-1], rng)
+        return _colour_each(self.components.mean[chosen], self.components.root[chosen], normals)
+
+    def draw_given(
+        self, fixed: Bools, values: Floats, normals: Floats, rng: np.random.Generator
+    ) -> Floats:
+        """Draw the other coordinates, (groups, m, free), for each row of the fixed ones."""
+        fit = self.components.marginal(fixed).log_density(values).T
+        chosen = choose(softmax(fit + np.log(self.weights), axis=1), normals.shape[:-1], rng)
+        free = self.components.given(fixed, values)
+        means = free.mean[chosen, np.arange(len(values))[:, None]]
+        return _colour_each(means, free.root[chosen, 0], normals)
+
+    @property
+    def overall(self) -> Normal:
+        """The normal with the same mean and covariance."""
+        means, roots = self.components.mean, self.components.root
+        offsets = means - self.weights @ means
+        spreads = roots @ roots.mT + offsets[:, :, None] * offsets[:, None, :]
+        return Normal(self.weights @ means, safe_cholesky(np.tensordot(self.weights, spreads, 1)))
+
+
+def choose(weights: Floats, shape: tuple[int, ...], rng: np.random.Generator) -> Ints:
+    """Assign a component to each draw, in the right proportions in any stretch of draws."""
+    places = (golden * np.arange(shape[-1]) + rng.uniform(size=(*shape[:-1], 1))) % 1
+    limits = np.cumsum(weights, axis=-1)[..., None, :-1]
+    return np.asarray((places[..., None] > limits).sum(axis=-1))
+
+
+def _colour_each(means: Floats, roots: Floats, normals: Floats) -> Floats:
+    return np.asarray(means + np.einsum("...ij,...j->...i", roots, normals))
+
+
+def log_sum_exp(values: Floats, axis: int = -1) -> Floats:
+    """Like scipy's ``logsumexp``, which takes several times as long."""
+    top = np.maximum(values.max(axis=axis, keepdims=True), -1e300)
+    total = np.exp(np.maximum(values - top, -100.0)).sum(axis=axis)
+    return np.asarray(np.log(total) + top.squeeze(axis))
 
 
 def standard_log_density(points: Floats) -> Floats:

@@ -229,7 +229,7 @@ def _read_results(simulator: Simulator, runs: Runs, y: Any) -> Floats:
     if given.ndim == 2 and given.shape[1] == 1:
         given = column_or_1d(given, warn=True)
     table = pd.DataFrame(given).rename(columns=lambda j: "y" if given.ndim == 1 else f"y[{j}]")
-    expected = simulator.outcomes(simulator.prior.overall.mean[None], runs)
+    expected = simulator.outcomes(simulator.prior.scores.overall.mean[None], runs)
     if table.size != len(expected.mean) or len(table) != len(runs):
         raise ValueError(
             f"y has shape {given.shape}, but X has {len(runs)} runs and the function gives "

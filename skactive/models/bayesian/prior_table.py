@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from sklearn.mixture import GaussianMixture
 
 from skactive.inputs import Floats
-from skactive.models.bayesian.normals import Normal, safe_cholesky
+from skactive.models.bayesian.normals import Mixture, Normal, safe_cholesky
 from skactive.models.bayesian.quantiles import (
     Affine,
     Exponential,
@@ -27,8 +27,8 @@ _MOST_TABLE_ROWS = 20_000
 _ATOM_WIDTH = 1e-5
 
 
-def fit_draws(table: pd.DataFrame) -> tuple[list[Quantiles], Floats, Normal]:
-    """Return each column's map, and the weights and components of a mixture over the scores."""
+def fit_draws(table: pd.DataFrame) -> tuple[list[Quantiles], Mixture]:
+    """Return each column's map, and the distribution of the scores."""
     if table.empty:
         raise ValueError(f"The table of prior draws is empty; its shape is {table.shape}.")
     rng = np.random.default_rng(0)
@@ -41,8 +41,8 @@ def fit_draws(table: pd.DataFrame) -> tuple[list[Quantiles], Floats, Normal]:
     if is_list:
         atoms, counts = np.unique(scores, axis=0, return_counts=True)
         roots = np.tile(_ATOM_WIDTH * np.eye(table.shape[1]), (len(atoms), 1, 1))
-        return list(quantiles), counts / len(draws), Normal(atoms, roots)
-    return list(quantiles), *_fit_mixture(scores)
+        return list(quantiles), Mixture(counts / len(draws), Normal(atoms, roots))
+    return list(quantiles), _fit_mixture(scores)
 
 
 def _fit_marginal(draws: Floats, within: Floats) -> tuple[Quantiles, Floats]:
@@ -68,7 +68,7 @@ def _fit_marginal(draws: Floats, within: Floats) -> tuple[Quantiles, Floats]:
     return (Exponential(0.0, line) if is_positive else line), scores
 
 
-def _fit_mixture(scores: Floats) -> tuple[Floats, Normal]:
+def _fit_mixture(scores: Floats) -> Mixture:
     """Add components for as long as the Bayesian information criterion keeps falling."""
     fits: list[tuple[float, GaussianMixture]] = []
     for size in range(1, _MOST_COMPONENTS + 1):
@@ -78,4 +78,4 @@ def _fit_mixture(scores: Floats) -> tuple[Floats, Normal]:
         if best < len(fits) - 2:
             break
     mixture = fits[best][1]
-    return mixture.weights_, Normal(mixture.means_, safe_cholesky(mixture.covariances_))
+    return Mixture(mixture.weights_, Normal(mixture.means_, safe_cholesky(mixture.covariances_)))

@@ -205,7 +205,7 @@ class Simulator:
 
     def count_outputs(self, runs: Runs) -> int:
         """How many measurements one run gives."""
-        return len(self.outcomes(self.prior.overall.mean[None], runs.take([0])).mean)
+        return len(self.outcomes(self.prior.scores.overall.mean[None], runs.take([0])).mean)
 
     def describe(self, z: Floats, runs: Runs, row: int) -> str:
         """Spell out one draw at one run, for an error message."""

@@ -11,12 +11,14 @@ import numpy as np
 from scipy.special import expit
 
 from skactive.inputs import Bools, Floats, Ints
-from skactive.models.bayesian.normals import Normal, standard_log_density
+from skactive.models.bayesian.normals import Mixture, Normal, even_normals, standard_log_density
 
 LogDensity = Callable[[Floats], Floats]
 
 _MOST_STAGES = 400
 _MOST_SWEEPS = 8
+_MOST_PATCHES = 64
+_PATCH_DRAWS = 30
 #: The share of the way to an independent draw, in squared distance, after which moving stops.
 _ENOUGH_TRAVEL = 0.8
 _BEST_ACCEPTANCE = 0.3
@@ -56,23 +58,37 @@ class Population:
 
     def move(self) -> None:
         """Take steps until the particles have forgotten where they were."""
-        start, fitted = self.z, Normal.fit(self.z)
+        start, fitted, rate = self.z, Normal.fit(self.z), 1.0
+        n_patches = _count_patches(start[0]) if len(start) == 1 else 0
         for _ in range(_MOST_SWEEPS):
             self._differential_step()
-            self.independent_step(self.rng.standard_normal(self.z.shape))
+            if n_patches and rate < 0.5:
+                self._patchwork_step(n_patches)
+            else:
+                rate = self.independent_step(self.rng.standard_normal(self.z.shape))
             travel = np.mean((fitted.whiten(self.z) - fitted.whiten(start)) ** 2, axis=(0, 1)) / 2
             if travel.min() > _ENOUGH_TRAVEL:
                 return
 
-    def independent_step(self, normals: Floats) -> None:
-        """Propose fresh draws, which settles a posterior that is nearly Gaussian at once."""
+    def independent_step(self, normals: Floats) -> float:
+        """Propose fresh draws, which settles a Gaussian at once; return the share accepted."""
         # A normal that was fitted to a particle flatters it and would shrink the population,
         # so each half draws from the fit to the other. Copies lie side by side, in one half.
         halves = np.array_split(self.z, 2, axis=1)
         fits = [Normal.fit(half) for half in reversed(halves)]
         whitened = np.hstack(list(map(Normal.whiten, fits, halves)))
         proposed = np.hstack(list(map(Normal.colour, fits, np.array_split(normals, 2, axis=1))))
-        self._accept(proposed, standard_log_density(whitened) - standard_log_density(normals))
+        correction = standard_log_density(whitened) - standard_log_density(normals)
+        return float(self._accept(proposed, correction).mean())
+
+    def _patchwork_step(self, n_patches: int) -> None:
+        """The same with many small normals, which can follow a curved ridge or several modes."""
+        halves, proposed, corrections = np.array_split(self.z[0], 2), [], []
+        for half, other in zip(halves, reversed(halves), strict=True):
+            mixture = Mixture.of_patches(other, n_patches, self.rng)
+            proposed.append(mixture.draw(self.rng.standard_normal(half.shape), self.rng))
+            corrections.append(mixture.log_density(half) - mixture.log_density(proposed[-1]))
+        self._accept(np.concatenate(proposed)[None], np.concatenate(corrections))
 
     def _keep(self, particles: Ints) -> None:
         chosen = np.arange(len(self.z))[:, None], particles
@@ -115,19 +131,33 @@ def resample(weights: Floats, rng: np.random.Generator) -> Ints:
     return np.repeat(np.tile(np.arange(size), rows), copies.ravel()).reshape(rows, size)
 
 
-def bridge_evidence(z: Floats, log_density: LogDensity, guess: float, normals: Floats) -> float:
+def bridge_evidence(
+    z: Floats, log_density: LogDensity, guess: float, rng: np.random.Generator
+) -> float:
     """Refine the log integral of a density from draws of it, by bridge sampling."""
-    half = len(z) // 2
-    normal = Normal.fit(z[:half])
-    ours, theirs = z[half:], normal.colour(normals[: len(z) - half])
-    own, other = (log_density(points) - normal.log_density(points) for points in (ours, theirs))
-    estimate = guess
-    for _ in range(20):
-        overlap = expit(other - estimate).mean(), expit(estimate - own).mean()
-        if min(overlap) < 0.02:
-            return guess
-        estimate += float(np.log(overlap[0] / overlap[1]))
-    return estimate
+    fitted, ours = np.array_split(z, 2)
+    normals = even_normals(rng, 1, *ours.shape)[0]
+
+    def bridge(known: Normal | Mixture, theirs: Floats) -> tuple[float, float]:
+        own, other = (log_density(points) - known.log_density(points) for points in (ours, theirs))
+        estimate = guess
+        for _ in range(20):
+            overlaps = expit(other - estimate).mean() + 1e-9, expit(estimate - own).mean() + 1e-9
+            estimate += float(np.log(overlaps[0] / overlaps[1]))
+        return min(overlaps), estimate
+
+    normal = Normal.fit(fitted)
+    best = bridge(normal, normal.colour(normals))
+    if best[0] < 0.3 and (n_patches := _count_patches(z)):
+        mixture = Mixture.of_patches(fitted, n_patches, rng)
+        best = max(best, bridge(mixture, mixture.draw(normals, rng)))
+    return best[1] if best[0] > 0.02 else guess
+
+
+def _count_patches(z: Floats) -> int:
+    """How many patches half of the particles (m, d) can fill; zero if too few to help."""
+    count = min(_MOST_PATCHES, len(z) // (_PATCH_DRAWS * z.shape[1]))
+    return count if count >= 4 else 0
 
 
 def _next_step(log_weights: Floats, room: Floats) -> Floats:

@@ -137,10 +137,13 @@ def test_separate_modes_keep_their_weights():
     assert (model.posterior_["a"] > 0).mean() == pytest.approx(1 / (1 + np.exp(-1)), abs=0.04)
 
 
-def test_curved_ridge():
-    prior = {"a": stats.lognorm(0.5), "b": stats.lognorm(0.5)}
-    model = fitted(lambda x, a, b: a * b * x, prior, [1.0], [1.0], noise=1e-3)
-    assert_follows(np.log(model.posterior_["a"]), stats.norm(0, 0.5 / np.sqrt(2)), 0.07)
+def test_thin_curved_ridge():
+    """On a circle, the angle keeps its uniform prior."""
+    prior = {"a": stats.norm(), "b": stats.norm()}
+    model = fitted(lambda x, a, b: x * (a**2 + b**2), prior, [1.0], [2.0], noise=1e-3)
+    angles = np.arctan2(model.posterior_["a"], model.posterior_["b"])
+    assert_follows(angles, stats.uniform(-np.pi, 2 * np.pi), 0.05)
+    assert model.log_evidence_ == pytest.approx(stats.chi2(2).logpdf(2), abs=0.05)
 
 
 def test_long_campaign_keeps_distinct_draws():
