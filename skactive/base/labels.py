@@ -97,7 +97,7 @@ def is_among(X: Rows, keys: Keys) -> Bools:
     """Mark the rows of ``X`` that have one of these keys."""
     if not len(keys):
         return np.zeros(n_rows(X), dtype=bool)
-    return np.array(pd.Series(row_keys(X)).isin(keys))
+    return np.asarray(pd.Index(row_keys(X)).isin(keys))
 
 
 def can_fit(y: NDArray[Any], *, classifies: bool) -> bool:

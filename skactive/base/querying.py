@@ -22,7 +22,6 @@ from skactive.inputs import (
     take_rows,
 )
 from skactive.models.beliefs import Belief
-from skactive.models.seeding import seeded_clone as seeded_clone
 from skactive.strategies import Request, Strategy
 
 

@@ -1,7 +1,6 @@
 """Pool-based active learning around any scikit-learn estimator."""
 
 from collections.abc import Callable, Sequence
-from copy import deepcopy
 from dataclasses import replace
 from typing import Any, Self
 
@@ -37,7 +36,8 @@ from skactive.models.beliefs import Belief, make_belief
 from skactive.models.beliefs.committee import voting_ensemble
 from skactive.models.seeding import seeded_clone
 from skactive.strategies import Coverage, Request, Strategy, make_strategy
-from skactive.strategies.names import default_strategy
+
+_DEFAULTS = {"classification": "uncertain_coverage", "regression": "error_correction"}
 
 
 def _estimator_has(method: str) -> Any:
@@ -53,8 +53,8 @@ class ActiveLearner(QueryMixin, MetaEstimatorMixin, BaseEstimator):
         It is cloned, never changed. A list is a committee that predicts by voting.
     strategy : str, strategy or function, default="auto"
         A name such as ``"margin"``, a strategy object, or ``function(fitted_estimator, X)`` that
-        returns one score per row. ``"auto"`` picks one to suit the model. Until a model can be
-        fitted, batches cover the pool.
+        returns one score per row. ``"auto"`` is ``"uncertain_coverage"`` for a classifier and
+        ``"error_correction"`` for a regressor. Until a model can be fitted, batches cover the pool.
     batch : {"diverse", "top"}, default="diverse"
         ``"top"`` takes the best scores as they are, even if the rows are alike.
     random_state : int, Generator or RandomState, optional
@@ -224,7 +224,7 @@ class ActiveLearner(QueryMixin, MetaEstimatorMixin, BaseEstimator):
         return hasattr(self, "_labels")
 
     def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), deepcopy(get_tags(self._template))
+        tags, inner = super().__sklearn_tags__(), get_tags(self._template)
         tags.estimator_type, tags.input_tags = inner.estimator_type, inner.input_tags
         tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
         tags.target_tags = replace(inner.target_tags, required=True)
@@ -271,16 +271,14 @@ class ActiveLearner(QueryMixin, MetaEstimatorMixin, BaseEstimator):
             )
         return self.estimator_
 
-    def _chosen_strategy(self) -> Strategy | None:
-        """Check the settings, and make the strategy unless it is left to the model's family."""
+    def _chosen_strategy(self) -> Strategy:
+        """Check the settings, and make the strategy that they name."""
         template = self._template
         if not (hasattr(template, "fit") and (is_classifier(template) or is_regressor(template))):
             raise TypeError(f"estimator must be a classifier or a regressor; got {template!r}.")
         check_choice(self.batch, "batch", ("diverse", "top"))
-        if isinstance(self.strategy, str) and self.strategy == "auto":
-            return None
         task = "classification" if is_classifier(template) else "regression"
-        return make_strategy(self.strategy, task)
+        return make_strategy(_DEFAULTS[task] if self.strategy == "auto" else self.strategy, task)
 
     def _like_pool(self, X: Rows) -> Rows:
         check_is_fitted(self)
@@ -310,10 +308,10 @@ class ActiveLearner(QueryMixin, MetaEstimatorMixin, BaseEstimator):
     def _plan(self) -> tuple[Belief, Strategy, Request]:
         labels, strategy = self._labels, self._chosen_strategy()
         belief = make_belief(self._model, labels.X, labels.y, self._seed)
-        if self._model is None and (strategy is None or strategy.needs_model):
+        if self._model is None and strategy.needs_model:
             strategy = Coverage()
         # The first rows must spread out, whatever is asked of later batches.
         diverse = self.batch == "diverse" or (self._model is None and self.strategy != "random")
         rng = np.random.default_rng([self._seed, len(labels.y)])
         request = Request(1, rng, diverse=diverse, n_jobs=self.n_jobs)
-        return belief, default_strategy(belief) if strategy is None else strategy, request
+        return belief, strategy, request

@@ -4,7 +4,7 @@ from copy import copy
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, is_classifier
 
 from skactive.inputs import (
     Bools,
@@ -19,9 +19,8 @@ from skactive.inputs import (
 )
 from skactive.learning.learner import ActiveLearner
 from skactive.models.beliefs import Belief
-from skactive.strategies import Random, Request, ScoreStrategy
+from skactive.strategies import Margin, MaxStd, Random, Request, ScoreStrategy
 from skactive.strategies.custom import FunctionStrategy
-from skactive.strategies.uncertainty import plain_uncertainty
 
 # Unspent labels are saved up to the larger figure; at the smaller, spending matches the budget.
 _USUAL_SAVINGS, _MOST_SAVINGS = 3.0, 20.0
@@ -137,7 +136,9 @@ class StreamSampler(BaseEstimator):
         if self.memory is not None:
             check_count(self.memory, "memory", 2)
         self._strategy = self.learner._chosen_strategy()
-        if not isinstance(self._strategy, ScoreStrategy | FunctionStrategy | Random | None):
+        if self.learner.strategy == "auto":
+            self._strategy = Margin() if is_classifier(self.learner) else MaxStd()
+        if not isinstance(self._strategy, ScoreStrategy | FunctionStrategy | Random):
             raise ValueError(
                 f"Strategy {self.learner.strategy!r} needs a pool. A stream takes a function or "
                 "one of auto, random, least_confident, margin, entropy, max_std, vote_entropy, "
@@ -158,8 +159,7 @@ class StreamSampler(BaseEstimator):
             return None
         if self._belief is None:  # kept, since a bootstrap committee is dear to fit for each row
             self._belief = self.learner_._plan()[0]
-        strategy = self._strategy or plain_uncertainty(self._belief.task)
-        return strategy.scores(
+        return self._strategy.scores(
             self._belief, self.learner_._like_pool(X), Request(1, self._score_rng)
         )
 

@@ -67,9 +67,10 @@ class Posterior:
         """Covariance of these rows with the rows of ``other``, or with themselves."""
         other = self if other is None else other
         check_memory(8 * len(self) * len(other), f"A {len(self)} by {len(other)} covariance")
-        block = np.zeros((len(self), len(other)))
-        if self.kernel is not None:
-            block += self.kernel(self.inputs, other.inputs)
+        if self.kernel is None:
+            block = np.zeros((len(self), len(other)))
+        else:
+            block = np.array(self.kernel(self.inputs, other.inputs), dtype=float, copy=None)
         if self.loadings is not None and other.loadings is not None:
             block += self.loadings @ other.loadings.T
         if self.explained is not None and other.explained is not None:

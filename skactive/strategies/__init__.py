@@ -20,7 +20,6 @@ from skactive.strategies.lookahead import (
     VarianceReduction,
 )
 from skactive.strategies.names import STRATEGIES, make_strategy
-from skactive.strategies.representative import Representative
 from skactive.strategies.space_filling import LatinHypercube, Sobol
 from skactive.strategies.thompson import ThompsonSampling
 from skactive.strategies.uncertainty import Entropy, LeastConfident, Margin, MaxStd
@@ -48,7 +47,6 @@ __all__ = [
     "MaxStd",
     "ProbabilityOfImprovement",
     "Random",
-    "Representative",
     "Request",
     "ScoreStrategy",
     "Sobol",

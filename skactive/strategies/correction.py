@@ -30,8 +30,8 @@ _LEARNING_RATE = 0.4
 class ErrorCorrection(Strategy):
     """Prefer rows whose label is expected to remove the most squared error from the pool.
 
-    This is the default for regressors that are not linear. Their own spread shows variance and
-    misses bias, so a Gaussian process is fitted beside them to say where they are wrong.
+    This is the default for regression. A model's own spread shows variance and misses bias, so a
+    Gaussian process is fitted beside it to say where it is wrong.
     """
 
     tasks = ("regression",)

@@ -16,7 +16,7 @@ from skactive.strategies.batch import Batch, Gaps, nearest
 
 _MOST_CORESET_ROWS = 100_000
 _MOST_NEIGHBOUR_ROWS = 4096
-_LLOYD_STEPS = 10
+_LLOYD_STEPS = 5
 
 
 class CoreSet(Strategy):
@@ -129,11 +129,11 @@ class TypiClust(Strategy):
         if n_rows(taken):
             points = np.vstack([points, embed(reference_sample(taken, size))])
         clusters = _cluster(points, len(points) - size + request.n, request.rng)
-        typicality = np.empty(size)
-        for cluster in np.unique(clusters[:size]):
-            members = np.flatnonzero(clusters[:size] == cluster)
-            typicality[members] = self._typicality(points[members], points[members])
         labels = np.bincount(clusters[size:], minlength=clusters.max() + 1)
+        typicality = np.zeros(size)
+        for cluster in np.flatnonzero(labels == 0):
+            if (members := points[:size][is_member := clusters[:size] == cluster]).size:
+                typicality[is_member] = self._typicality(members, members)
         return _ClusterBatch(typicality, clusters[:size], labels)
 
     def _typicality(self, points: Floats, sample: Floats) -> Floats:
@@ -229,7 +229,8 @@ def _gradient_factors(belief: ClassBelief, embed: Embedder, rows: Rows) -> tuple
 def _cluster(points: Floats, n_clusters: int, rng: np.random.Generator) -> Any:
     """k-means, without ``KMeans``'s warning when copies leave fewer clusters than were asked."""
     seed = int(rng.integers(2**31))
-    centres, _ = kmeans_plusplus(points, min(n_clusters, len(points)), random_state=seed)
+    size = min(n_clusters, len(points))
+    centres, _ = kmeans_plusplus(points, size, random_state=seed, n_local_trials=1 + 100 // size)
     clusters = nearest(points, centres)[1]
     for _ in range(_LLOYD_STEPS):
         centres = pd.DataFrame(points).groupby(clusters).mean().to_numpy()

@@ -5,7 +5,6 @@ from typing import Any
 from sklearn.base import clone
 
 from skactive.inputs import check_choice
-from skactive.models.beliefs import Belief
 from skactive.strategies.acquisition import (
     ExpectedImprovement,
     ProbabilityOfImprovement,
@@ -26,7 +25,6 @@ from skactive.strategies.lookahead import (
     ExpectedModelChange,
     VarianceReduction,
 )
-from skactive.strategies.representative import Representative
 from skactive.strategies.space_filling import LatinHypercube, Sobol
 from skactive.strategies.thompson import ThompsonSampling
 from skactive.strategies.uncertainty import Entropy, LeastConfident, Margin, MaxStd
@@ -53,7 +51,6 @@ STRATEGIES: dict[str, type[Strategy]] = {
     "coverage": Coverage,
     "uncertain_coverage": UncertainCoverage,
     "error_correction": ErrorCorrection,
-    "representative": Representative,
     "expected_improvement": ExpectedImprovement,
     "probability_of_improvement": ProbabilityOfImprovement,
     "ucb": UpperConfidenceBound,
@@ -82,13 +79,6 @@ def make_strategy(strategy: Any, task: str, direction: int = 0) -> Strategy:
             f"Strategy {strategy!r} {cause}; use 'auto' or one of {', '.join(suited)}."
         )
     return made
-
-
-def default_strategy(belief: Belief) -> Strategy:
-    """What ``strategy="auto"`` means when choosing labels for a fitted model."""
-    if belief.task == "classification":
-        return UncertainCoverage()
-    return Representative() if belief.family == "linear" else ErrorCorrection()
 
 
 def _suits(strategy: Strategy | type[Strategy], task: str, direction: int) -> bool:

@@ -1,8 +1,9 @@
 """How much one measurement lowers the mean variance of a Gaussian belief over some targets."""
 
 import numpy as np
+from sklearn.utils import gen_batches
 
-from skactive.inputs import Floats, Ints, Rows, map_chunks
+from skactive.inputs import Floats, Ints, Rows, check_memory, map_chunks
 from skactive.models.beliefs import RegressionBelief
 from skactive.models.posterior import Posterior, ShrinkingPosterior
 from skactive.strategies.batch import Batch
@@ -28,7 +29,11 @@ def variance_reduction(belief: RegressionBelief, candidates: Rows, targets: Rows
 def covariance_in_chunks(ours: Posterior, theirs: Posterior) -> Floats:
     """A large covariance, computed in pieces that stay in the processor's cache."""
     size = 1 + _CHUNK_ENTRIES // len(theirs)
-    return map_chunks(lambda part: ours.take(part).covariance(theirs), np.arange(len(ours)), size)
+    check_memory(8 * len(ours) * len(theirs), f"A {len(ours)} by {len(theirs)} covariance")
+    block = np.empty((len(ours), len(theirs)))
+    for part in gen_batches(len(ours), size):
+        block[part] = ours.take(part).covariance(theirs)
+    return block
 
 
 class VarianceBatch(Batch):
