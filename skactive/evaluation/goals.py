@@ -67,7 +67,7 @@ def add_regret(
     # Until a run succeeds a campaign counts as the worst seen; left out, failing would pay.
     height = height.fillna(height.min())
     top = height.groupby(steps["repeat"]).transform("max") if per_repeat else height.max()
-    label = "Regret against the best run of any method"
+    label = "Regret from the best run seen"
     if optimum is not None and direction * optimum >= height.max():
         top, label = direction * optimum, "Regret"
     steps["regret"] = top - height

@@ -18,7 +18,6 @@ from skactive.evaluation.methods import (
     name_methods,
     root_seed,
     seeded_method,
-    seeded_model,
 )
 from skactive.evaluation.result import Comparison, Measure
 from skactive.evaluation.runner import Folder, Trace, budget_measures, run_all
@@ -40,6 +39,7 @@ from skactive.inputs import (
     take_rows,
 )
 from skactive.learning import ActiveLearner
+from skactive.models.seeding import seeded_clone
 
 # Many models cannot be fitted on fewer, such as five nearest neighbours.
 _FEWEST_STARTING_LABELS = 5
@@ -231,7 +231,7 @@ def _fit_to_pool(budget: Budget, pool_size: int) -> Budget:
 
 def _play(task: _Task, method: Any, fold: Fold, trace: Trace) -> None:
     seed = derive_seed(fold.seed, 1)
-    learner, estimator = seeded_method(method, seed), seeded_model(task.estimator, seed)
+    learner, estimator = seeded_method(method, seed), seeded_clone(task.estimator, seed)
     pool, answers = take_rows(task.X, fold.train), task.y[fold.train]
     X_test, y_test = take_rows(task.X, fold.test), task.y[fold.test]
     costs = np.ones(len(answers)) if task.cost is None else task.cost[fold.train]

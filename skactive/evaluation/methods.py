@@ -1,13 +1,14 @@
 """Name the methods of a comparison, and seed them for each repeat."""
 
 from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from numbers import Integral
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
 from skactive.inputs import Seed, as_generator
+from skactive.models.seeding import seeded_clone
 
 BASELINE = "random"
 
@@ -38,23 +39,10 @@ def derive_seed(seed: int, *labels: int) -> int:
     return int(np.random.SeedSequence(seed, spawn_key=labels).generate_state(1)[0] >> 1)
 
 
-def seeded_model(model: Any, seed: int) -> Any:
-    """Clone a model and seed whatever the user left unseeded in it."""
-    model = clone(model, safe=False)
-    if hasattr(model, "get_params"):
-        unseeded = [
-            name
-            for name, value in model.get_params().items()
-            if name.rpartition("__")[2] == "random_state" and value is None
-        ]
-        model.set_params(**dict.fromkeys(unseeded, seed))
-    return model
-
-
 def seeded_method(method: Any, seed: int) -> Any:
     """Clone a method for one repeat. A seed of its own is mixed in, so that repeats differ."""
     own = getattr(method, "random_state", None)
-    method = seeded_model(method, seed)
+    method = seeded_clone(method, seed) if hasattr(method, "get_params") else deepcopy(method)
     if hasattr(method, "random_state"):
         method.random_state = derive_seed(seed, int(own)) if isinstance(own, Integral) else seed
     return method

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 # Okabe and Ito's colours stay distinct under colour blindness; markers do so in black and white.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
 _MARKERS = "os^vDP"
+_RANGE_FOR_LOG = 30
 _BASELINE_STYLE = {"color": "0.3", "linestyle": "--"}
 
 
@@ -65,8 +66,8 @@ def _label_axes(ax: Axes, result: Comparison) -> None:
     elif result.spent == "n":
         ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     # A log axis could not show a band that reaches zero, as regret in a table does.
-    lower_quartiles = (result.scores(method).quantile(0.25).min() for method in result.methods)
-    if metric.log and min(lower_quartiles) > 0:
+    bands = [np.percentile(result.scores(method), [25, 75], axis=0) for method in result.methods]
+    if metric.log and 0 < np.min(bands) < np.max(bands) / _RANGE_FOR_LOG:
         ax.set_yscale("log")
     ax.set(xlabel=budget.label, ylabel=_plain(metric.label))
     ax.spines[["top", "right"]].set_visible(False)

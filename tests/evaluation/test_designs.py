@@ -74,7 +74,7 @@ def test_without_a_true_optimum_regret_is_against_the_best_run(optimum, ax):
     best = min(runs["result"].min() for runs in result.picks.values())
     np.testing.assert_allclose(result.steps["regret"], result.steps["best"] - best)
     assert result.scores("plain").columns.tolist() == [3, 5, 6]
-    assert "against the best run" in result.plot(ax).get_ylabel()
+    assert "from the best run seen" in result.plot(ax).get_ylabel()
 
 
 def test_the_space_filling_control_spreads_out():
