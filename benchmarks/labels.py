@@ -116,6 +116,7 @@ def main():
     arguments.add_argument("--pool", type=int, default=1500)
     options = arguments.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)
+    warnings.filterwarnings("ignore", "The number of unique classes")  # 26 letters in 30 labels
     for family in options.families:
         for task in options.tasks:
             names = read_index(options.data, task).index

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from pandas.api.types import is_list_like
 
 from skactive.inputs import (
     Bools,
@@ -63,7 +64,9 @@ class Labels:
         per_row = {
             name: take_rows(value, known)
             for name, value in params.items()
-            if np.shape(value)[:1] == (len(y),)
+            if is_list_like(value, allow_sets=False)
+            and not isinstance(value, dict)
+            and n_rows(value) == len(y)
         }
         others = {name: value for name, value in params.items() if name not in per_row}
         return cls(X, missing, take_rows(X, known), infer_labels(y[known]), per_row, others)

@@ -47,6 +47,8 @@ class Pipeline(pipeline.Pipeline):
     array([2])
     """
 
+    steps: list[tuple[str, Any]]
+
     def fit(self, X: Rows, y: Any = None, **params: Any) -> Self:
         """Fit each step in turn; ``y`` may hold None, NaN or ``pd.NA`` for unlabelled rows."""
         self._fit_steps(X, y, params)
@@ -69,7 +71,9 @@ class Pipeline(pipeline.Pipeline):
         kept = np.union1d(np.flatnonzero(is_open), waiting)
         costs = None if cost is None else check_costs(cost, len(is_open))[kept]
         rows = self._apply(X if len(kept) == len(is_open) else take_rows(X, kept))
-        return kept[last._query_among(rows, n=n, pending=kept.searchsorted(waiting), cost=costs)]
+        return np.asarray(
+            kept[last._query_among(rows, n=n, pending=kept.searchsorted(waiting), cost=costs)]
+        )
 
     @_last_step_has("utility")
     def utility(self, X: Rows = None) -> Floats:

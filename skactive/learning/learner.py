@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+from narwhals.stable.v2.dependencies import is_into_dataframe
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier
@@ -283,7 +284,9 @@ class ActiveLearner(QueryMixin, MetaEstimatorMixin, BaseEstimator):
     def _like_pool(self, X: Rows) -> Rows:
         check_is_fitted(self)
         pool, X = self._labels.pool, match_columns(as_rows(X), self._labels.pool)
-        shape, expected = (getattr(rows, "shape", ()) for rows in (X, pool))
+        if isinstance(pool, np.ndarray) and is_into_dataframe(X):
+            X = X.to_numpy()
+        shape, expected = (tuple(getattr(rows, "shape", ())) for rows in (X, pool))
         if len(expected) == 2 and n_rows(X) and shape and shape[1:] != expected[1:]:
             raise ValueError(
                 f"X has the shape {shape}, but fit saw rows of {expected[1]} features. "

@@ -70,6 +70,13 @@ class StreamSampler(BaseEstimator):
     (True, True)
     """
 
+    learner_: ActiveLearner
+    n_seen_: int
+    n_asked_: int
+    _belief: Belief | None
+    _savings: float
+    _rng: np.random.Generator
+
     def __init__(
         self,
         learner: ActiveLearner,
@@ -147,7 +154,7 @@ class StreamSampler(BaseEstimator):
         self._recent = np.full(check_count(self.window, "window"), np.nan)
         self._share, self._savings, self._n_ranked = share, 0.0, 0
         self._rng, self._score_rng = as_generator(self.random_state).spawn(2)
-        self._belief: Belief | None = None
+        self._belief = None
         self.n_seen_ = self.n_asked_ = 0
         self.learner_ = copy(self.learner)
         if self.learner.random_state is None:

@@ -34,14 +34,14 @@ def check_targets(y: Any, estimator: Any) -> NDArray[Any]:
         takes = "one label" if classifies else "one number, or one row of numbers,"
         raise ValueError(f"y must hold {takes} for each row; it has the shape {y.shape}.")
     if y.ndim == 0 or y.dtype.kind in "biuc":
-        return y
+        return np.asarray(y)
     if not classifies:
         return _finite_numbers(y)
     if y.dtype.kind == "f":
         _finite_numbers(y)
     elif y.dtype == object:
         _check_one_kind(y)
-    return y
+    return np.asarray(y)
 
 
 def _finite_numbers(y: NDArray[Any]) -> NDArray[Any]:

@@ -66,7 +66,7 @@ class SpreadBatch(Batch):
         self.gaps, self.reach = gaps, gaps.scale / 8 or 1.0
 
     def gains(self) -> Floats:
-        return self.scores * -np.expm1(-self.gaps.squared / self.reach)
+        return np.asarray(self.scores * -np.expm1(-self.gaps.squared / self.reach))
 
 
 class ConditionedBatch(Batch):

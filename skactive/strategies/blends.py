@@ -15,7 +15,7 @@ _DENSITY_ROWS = 1024
 
 
 class DensityWeighted(Strategy):
-    """Multiply any score by the row's mean similarity to the pool (Settles and Craven, 2008).
+    """Multiply any score by the row's mean similarity to the pool.
 
     Similarity is Gaussian in the distance between standardised rows. The mean is taken over at
     most 1,024 rows, so time and memory are linear in the pool.
@@ -68,7 +68,7 @@ class DensityWeighted(Strategy):
 class GradientEntropy(Strategy):
     """Start with expected gradient length, and shift to entropy as labels accumulate.
 
-    Each score is divided by its largest value in the pool. After Zhang, Lease and Wallace (2017).
+    Each score is divided by its largest value in the pool. After Zhang, Lease and Wallace.
 
     Parameters
     ----------

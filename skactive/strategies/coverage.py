@@ -84,7 +84,9 @@ class Coverage(Strategy):
         targets, gaps = _targets_and_gaps(embed, candidates, belief.X, request)
 
         def fall(rows: Rows) -> Floats:
-            return np.maximum(gaps - squared_distances(embed(rows), targets), 0.0).mean(axis=1)
+            return np.asarray(
+                np.maximum(gaps - squared_distances(embed(rows), targets), 0.0).mean(axis=1)
+            )
 
         return map_chunks(fall, candidates, 2048)
 

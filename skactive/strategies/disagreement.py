@@ -29,7 +29,7 @@ class _QueryByCommittee(ScoreStrategy):
 
 
 class VoteEntropy(_QueryByCommittee):
-    """Prefer rows on which the members' votes have the most entropy (Dagan and Engelson, 1995).
+    """Prefer rows on which the members' votes have the most entropy (Engelson and Dagan).
 
     For regression the score is the variance of the members' predictions.
 
@@ -61,7 +61,7 @@ class VoteEntropy(_QueryByCommittee):
 
 
 class KLDisagreement(_QueryByCommittee):
-    """Prefer rows where members stray furthest from their consensus (McCallum and Nigam, 1998).
+    """Prefer rows where members stray furthest from their consensus (McCallum and Nigam).
 
     The score is the mean Kullback-Leibler divergence; for regression, the members' variance.
 

@@ -36,7 +36,9 @@ class CoreSet(Strategy):
     def scores(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
         embed = self._embedder(belief, candidates)
         centres = _centres(embed, belief.X, candidates)
-        return np.sqrt(map_chunks(lambda rows: nearest(embed(rows), centres)[0], candidates))
+        return np.asarray(
+            np.sqrt(map_chunks(lambda rows: nearest(embed(rows), centres)[0], candidates))
+        )
 
     def shortlist_size(self, n_candidates: int, n: int) -> int:
         return _MOST_CORESET_ROWS
@@ -52,7 +54,7 @@ class CoreSet(Strategy):
 
 
 class LCMD(CoreSet):
-    """Pick the farthest row of the largest cluster around a labelled row (Holzmüller et al., 2023).
+    """Pick the farthest row of the largest cluster around a labelled row.
 
     A cluster's size is its sum of squared distances. For a forest regressor rows are compared by
     the trees' predictions. The score of a single row is its distance to the nearest labelled row.
@@ -143,7 +145,7 @@ class TypiClust(Strategy):
             closest = np.partition(squared_distances(part, sample), count, axis=1)[:, : count + 1]
             return np.asarray(np.sqrt(closest).sum(axis=1) / max(count, 1))  # itself adds nothing
 
-        return 1 / (map_chunks(mean_distance, points, 256) + 1e-6)
+        return np.asarray(1 / (map_chunks(mean_distance, points, 256) + 1e-6))
 
 
 class _FarthestBatch(Batch):
@@ -153,7 +155,7 @@ class _FarthestBatch(Batch):
         self.gaps = gaps
 
     def gains(self) -> Floats:
-        return np.sqrt(self.gaps.squared)
+        return np.asarray(np.sqrt(self.gaps.squared))
 
 
 class _LargestClusterBatch(Batch):

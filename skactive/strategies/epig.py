@@ -15,7 +15,7 @@ _MOST_CLASSES = 8
 
 
 class EPIG(Strategy):
-    """Prefer rows whose label says most about the pool's labels (Bickford Smith et al., 2023).
+    """Prefer rows whose label says most about the pool's labels.
 
     Unlike :class:`BALD` it passes over outliers, which say much about the model and little about
     the rows that it will meet. Beyond eight classes, each row keeps its seven likeliest and pools

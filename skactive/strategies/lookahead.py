@@ -141,7 +141,7 @@ class ExpectedErrorReduction(_Lookahead):
         The mean is taken over a random sample of this many rows of a larger pool.
     n_candidates : int, optional
         The length of the shortlist of uncertain rows; the others rank below it. By default 30
-        where the model is refitted, and from 100 to 4,096, by the number of classes, where not.
+        where the model is refitted, and from 100 to 4,096, by classes and labels, where not.
 
     Examples
     --------
@@ -173,7 +173,7 @@ class ExpectedErrorReduction(_Lookahead):
 
 
 class ExpectedModelChange(_Lookahead):
-    """Prefer rows whose label is expected to change the model most (Settles et al., 2008).
+    """Prefer rows whose label is expected to change the model most.
 
     For a linear model the score is the expected length of the loss's gradient. Any other has no
     fixed weights, so the score is the expected root mean square change of its predictions over
@@ -193,7 +193,7 @@ class ExpectedModelChange(_Lookahead):
         if belief.family == "linear":
             return map_chunks(belief.gradient_length, candidates, belief.chunk_size)
         if belief.family == "gp" and belief.task == "regression":
-            return np.sqrt(2 / np.pi * variance_reduction(belief, candidates, targets))
+            return np.asarray(np.sqrt(2 / np.pi * variance_reduction(belief, candidates, targets)))
         return None
 
     def _value(self, belief: Belief, outcomes: Outcomes, now: Floats, is_other: Any) -> Floats:

@@ -11,7 +11,7 @@ from skactive.strategies.batch import Batch, ConditionedBatch
 
 
 class LeastConfident(ScoreStrategy):
-    """Prefer rows whose likeliest class is least likely (Lewis and Gale, 1994)."""
+    """Prefer rows whose likeliest class is least likely."""
 
     tasks = ("classification",)
 

@@ -38,7 +38,7 @@ class ClassBelief(Belief):
             return np.asarray(self.model.predict_proba(features))
         if hasattr(self.model, "decision_function"):
             return np.asarray(softmax(self._class_margins(features), axis=1))
-        return np.asarray(sum(self.committee.each_proba(features))) / len(self.committee.members)
+        return np.asarray(sum(self.committee.each_proba(features)) / len(self.committee.members))
 
     def predict(self, X: Rows) -> Floats:
         return self.proba(X)

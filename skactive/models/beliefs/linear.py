@@ -14,7 +14,7 @@ from sklearn.linear_model import BayesianRidge, Ridge, RidgeCV
 from sklearn.utils import check_array
 from sklearn.utils.extmath import row_norms, safe_sparse_dot
 
-from skactive.inputs import Floats, Rows
+from skactive.inputs import Floats, Rows, check_memory
 from skactive.models.beliefs.regression import RegressionBelief
 from skactive.models.posterior import Posterior
 
@@ -72,10 +72,11 @@ class LinearBelief(RegressionBelief):
 
     @cached_property
     def _centre(self) -> Floats:
-        return np.asarray(self._train.mean(axis=0)).ravel() * self._has_intercept
+        return np.asarray(np.asarray(self._train.mean(axis=0)).ravel() * self._has_intercept)
 
     @cached_property
     def _spectrum(self) -> tuple[Floats, Floats]:
+        check_memory(24 * min(self._train.shape) * len(self.y), "A linear model's uncertainty")
         if self._is_primal:
             dense = self._train.toarray() if sparse.issparse(self._train) else self._train
             gram = (dense - self._centre).T @ (dense - self._centre)

@@ -40,7 +40,8 @@ class LogisticBelief(ClassBelief):
     @property
     def lookahead_size(self) -> int:
         most = 4096 if self.model.coef_.size <= _MOST_WEIGHTS else _MOST_SPANNING_ROWS
-        return int(np.clip(20_000 // len(self.classes) ** 2, 100, most))
+        work = len(self.classes) ** 2 * max(len(self.y), 1000)
+        return int(np.clip(20_000_000 // work, 100, most))
 
     def outcomes(self, candidates: Rows, targets: Rows, n_jobs: int | None) -> Iterator[Outcomes]:
         """Update the weights for each candidate under each of its labels."""
@@ -176,7 +177,9 @@ def _weighted_gram(blocks: Floats, inputs: Floats) -> Floats:
 def _bend(proba: Floats, change: Floats) -> Floats:
     """The second derivative of each problem's loss along a change of its logits."""
     weighted = proba * change
-    return np.maximum(_dot(weighted, change) - np.sum(weighted.sum(axis=0) ** 2, axis=1), 0.0)
+    return np.asarray(
+        np.maximum(_dot(weighted, change) - np.sum(weighted.sum(axis=0) ** 2, axis=1), 0.0)
+    )
 
 
 def _dot(left: Floats, right: Floats) -> Floats:

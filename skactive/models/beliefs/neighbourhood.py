@@ -20,6 +20,7 @@ from skactive.models.gp.kernel import squared_distances
 _MOST_TREES = 50
 _GROWN_TREES = 30
 _MOST_ROWS_PER_TREE = 2000
+_MOST_SPLIT_FEATURES = 64
 _MOST_CLASSES = 100
 _MOST_LABELLED = 4096
 _IMPORTANCE_FLOOR = 0.3
@@ -85,10 +86,10 @@ class Neighbourhood:
 
     def second_opinion(self, X: Rows) -> Floats | None:
         """Class probabilities from the grown forest, if there is one."""
-        return None if self.grown is None else self.grown.predict(self.embed(X))
+        return None if self.grown is None else np.asarray(self.grown.predict(self.embed(X)))
 
     def _points(self, embedded: Floats) -> Floats:
-        return (embedded * self.importance**0.25).astype(np.float32)
+        return np.asarray(embedded * self.importance**0.25, dtype=np.float32)
 
 
 def standard_responses(y: NDArray[Any], values: Floats) -> Floats:
@@ -101,7 +102,10 @@ def standard_responses(y: NDArray[Any], values: Floats) -> Floats:
 
 def _grow_forest(belief: Belief, labelled: Floats) -> Any:
     if belief.task == "regression":
-        targets, share = standard_responses(belief.y, belief.y).squeeze(), 1.0
+        targets, share = (
+            standard_responses(belief.y, belief.y).squeeze(),
+            min(1.0, _MOST_SPLIT_FEATURES / labelled.shape[1]),
+        )
     elif len(classes := np.unique(belief.y)) <= _MOST_CLASSES:
         # Squared error on indicators is the Gini criterion.
         targets, share = belief.y[:, None] == classes, labelled.shape[1] ** -0.5
