@@ -182,7 +182,7 @@ def compare_sequential(name, model, space, budget=40, n_seeds=20, **options):
     ours, row = result.scores("sequential"), {"model": name}
     for rival in ("random", "even", "fixed optimal"):
         reached = ours.le(result.scores(rival).iloc[:, -1], axis=0)
-        runs = reached.idxmax(axis=1).where(reached.any(axis=1), np.inf)
+        runs = reached.idxmax(axis=1).astype(float).where(reached.any(axis=1), np.inf)
         row[rival] = np.quantile(runs, [0.25, 0.5, 0.75], method="higher").tolist()
     return row
 
