@@ -15,7 +15,7 @@ from skactive.inputs import Floats, Ints, Rows, map_chunks, n_rows, row_keys, ta
 from skactive.models.beliefs import RegressionBelief
 from skactive.models.posterior import Posterior
 from skactive.strategies.base import Request, Scores, Strategy, best_first
-from skactive.strategies.batch import ConditionedBatch, fill_batch
+from skactive.strategies.batch import Batch, fill_batch
 
 _LEAST_SPREAD = 1e-7  # of the spread of the results
 _FAR_BEHIND = 10.0
@@ -73,14 +73,14 @@ class Acquisition(Strategy):
     tasks = ("regression",)
     needs_direction = True
 
-    def log_gain(self, lead: Floats, std: Floats, outlook: Outlook) -> Floats:
+    def log_gain(self, posterior: Posterior, outlook: Outlook) -> Floats:
         """The logarithm of what a row is worth."""
         raise NotImplementedError
 
     def rank(self, posterior: Posterior, variance_alone: Floats, outlook: Outlook) -> Floats:
         """The log gain, less a charge on rows that pending ones have made all but known."""
         is_twin = posterior.variance < _TWIN_VARIANCE * variance_alone
-        log_gain = self.log_gain(*outlook.lead_and_std(posterior), outlook)
+        log_gain = self.log_gain(posterior, outlook)
         # A confident model gives log gains near minus a million, which would swamp any charge.
         clipped = np.maximum(log_gain, _HOPELESS + np.log(outlook.spread))
         return np.asarray(clipped - np.log1p(clipped - log_gain) - _TWIN_CHARGE * is_twin)
@@ -99,7 +99,7 @@ class Acquisition(Strategy):
         outlook = Outlook.of(belief, replace(request, pending=None))
 
         def gain(rows: Rows) -> Floats:
-            return np.exp(self.log_gain(*outlook.lead_and_std(belief.posterior(rows)), outlook))
+            return np.exp(self.log_gain(belief.posterior(rows), outlook))
 
         return map_chunks(gain, candidates, belief.chunk_size)
 
@@ -115,13 +115,13 @@ class Acquisition(Strategy):
         return shortlist[fill_batch(batch, request.n, keys, None)]
 
 
-class _BelieverBatch(ConditionedBatch):
+class _BelieverBatch(Batch):
     """Takes each pick to come out as predicted, which may also raise the result to beat."""
 
     def __init__(self, rule: Acquisition, outlook: Outlook, rows: Rows, log_cost: Floats) -> None:
         self.rule, self.outlook, self.log_cost = rule, outlook, log_cost
         self.alone = outlook.belief.posterior(rows)
-        self.posterior = replace(outlook.given_pending(self.alone), noise=0.0)
+        self.posterior = outlook.given_pending(self.alone)
 
     def gains(self) -> Floats:
         return self.rule.rank(self.posterior, self.alone.variance, self.outlook) - self.log_cost
@@ -129,11 +129,17 @@ class _BelieverBatch(ConditionedBatch):
     def add(self, position: int) -> None:
         believed = self.outlook.direction * self.posterior.mean[position]
         self.outlook = replace(self.outlook, best=max(self.outlook.best, believed))
-        super().add(position)
+        self.posterior = self.posterior.given(replace(self.posterior.take([position]), noise=0.0))
 
 
 class ExpectedImprovement(Acquisition):
     """Prefer rows that are expected to beat the best so far by the most.
+
+    Parameters
+    ----------
+    augmented : bool, default=False
+        Whether to discount rows that are known better than one more noisy measurement could tell.
+        The designer's ``strategy="auto"`` does.
 
     Examples
     --------
@@ -143,8 +149,17 @@ class ExpectedImprovement(Acquisition):
     array([1])
     """
 
-    def log_gain(self, lead: Floats, std: Floats, outlook: Outlook) -> Floats:
-        return np.log(std) + log_unit_improvement(lead / std)
+    def __init__(self, augmented: bool = False) -> None:
+        self.augmented = augmented
+
+    def log_gain(self, posterior: Posterior, outlook: Outlook) -> Floats:
+        lead, std = outlook.lead_and_std(posterior)
+        log_gain = np.log(std) + log_unit_improvement(lead / std)
+        if self.augmented:
+            total = std * std + posterior.noise
+            # 1 - sqrt(noise / total), in a form that does not cancel
+            log_gain += np.log(std * std / (total + np.sqrt(posterior.noise * total)))
+        return np.asarray(log_gain)
 
 
 class ProbabilityOfImprovement(Acquisition):
@@ -159,7 +174,8 @@ class ProbabilityOfImprovement(Acquisition):
     def __init__(self, margin: float = 0.01) -> None:
         self.margin = margin
 
-    def log_gain(self, lead: Floats, std: Floats, outlook: Outlook) -> Floats:
+    def log_gain(self, posterior: Posterior, outlook: Outlook) -> Floats:
+        lead, std = outlook.lead_and_std(posterior)
         return np.asarray(log_ndtr((lead - self.margin * outlook.spread) / std))
 
 
@@ -175,7 +191,8 @@ class UpperConfidenceBound(Acquisition):
     def __init__(self, kappa: float = 2.0) -> None:
         self.kappa = kappa
 
-    def log_gain(self, lead: Floats, std: Floats, outlook: Outlook) -> Floats:
+    def log_gain(self, posterior: Posterior, outlook: Outlook) -> Floats:
+        lead, std = outlook.lead_and_std(posterior)
         # The logarithm of the bound's lead where that is positive, and in the same order elsewhere.
         return np.arcsinh((lead + self.kappa * std) / outlook.resolution)
 

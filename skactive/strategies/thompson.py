@@ -49,7 +49,7 @@ def _draw(
     belief: RegressionBelief, candidates: Rows, request: Request, n: int
 ) -> tuple[Ints, Floats]:
     """The positions of the rows that could be best, and ``n`` joint draws at them."""
-    drawn = np.arange(n_rows(candidates))
+    drawn: Ints = np.arange(n_rows(candidates))
     if len(drawn) > (size := max(_MOST_JOINT_ROWS, n)):
         bounds = UpperConfidenceBound(kappa=3.0).scores(belief, candidates, request)
         drawn = best_first(bounds, size)

@@ -16,14 +16,14 @@ from skactive.inputs import Rows, check_choice, check_count, concat_rows, n_rows
 from skactive.models.gp.latent import LatentProcess
 from skactive.spaces.space import Space
 from skactive.strategies import LatinHypercube, Request, Strategy, ThompsonSampling, make_strategy
-from skactive.strategies.acquisition import Acquisition
+from skactive.strategies.acquisition import Acquisition, ExpectedImprovement
 from skactive.strategies.lookahead import VarianceReduction
 from skactive.strategies.uncertainty import MaxStd
 
 _DIRECTIONS = {"maximize": 1, "minimize": -1, "explore": 0, "estimate": 0}
 _DEFAULT_STRATEGIES = {
-    "maximize": "expected_improvement",
-    "minimize": "expected_improvement",
+    "maximize": ExpectedImprovement(augmented=True),
+    "minimize": ExpectedImprovement(augmented=True),
     "explore": "variance_reduction",
     "estimate": "information_gain",
 }
@@ -92,7 +92,7 @@ class Campaign:
     def _n_initial(self) -> int:
         n_initial = self.settings["n_initial"]
         if n_initial == "auto":
-            shape = getattr(self.history.rows, "shape", ())
+            shape = list(getattr(self.history.rows, "shape", []))
             n_initial = _MOST_INITIAL_RUNS
             if len(shape) == 2 and needs_few_results(self.settings["estimator"]):
                 n_initial = min(shape[1] + 1, n_initial)
