@@ -39,6 +39,9 @@ class ColumnModel:
 
     def _inputs(self, statistics: pd.DataFrame, expected: Floats) -> Floats:
         # A column competes with the others of its task, so its standing among them counts too.
-        table = statistics.reindex(columns=self.names)
-        standing = (table - table.mean()) / table.std(ddof=0).replace(0, 1)
+        table = statistics.reindex(columns=self.names).to_numpy(float)
+        offsets = np.where(np.isnan(table), 0.0, table)
+        offsets -= offsets.sum(axis=0) / np.maximum((~np.isnan(table)).sum(axis=0), 1)
+        offsets[np.isnan(table)] = 0.0
+        standing = offsets / np.maximum(offsets.std(axis=0), 1e-12)
         return np.column_stack([np.arcsinh(table), standing, expected])

@@ -1,1 +1,15 @@
-__all__: list[str] = []
+"""Search for the time-series feature functions that suit a classifier."""
+
+from skactive.selection.classifier import KernelRidgeClassifier
+from skactive.selection.collect import collect_meta_data
+from skactive.selection.pretrained import load_pretrained
+from skactive.selection.scaling import FeatureScaler
+from skactive.selection.search import FeatureSetSearch
+
+__all__ = [
+    "FeatureScaler",
+    "FeatureSetSearch",
+    "KernelRidgeClassifier",
+    "collect_meta_data",
+    "load_pretrained",
+]

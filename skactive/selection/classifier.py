@@ -1,0 +1,132 @@
+"""The default classifier: kernel ridge regression on class indicators.
+
+With ``K`` the kernel between training rows and ``Y`` the indicators, the dual weights are
+``A = H Y``, where ``H`` is the inverse of ``K + alpha I`` restricted to weights that sum to zero,
+which leaves the intercept free. Leaving row ``i`` out would miss it by ``A[i] / H[i, i]``.
+"""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cho_factor, cho_solve, eigh
+from scipy.special import log_softmax, softmax
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.metrics.pairwise import euclidean_distances
+from sklearn.utils import check_scalar
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from skactive.inputs import Floats, Ints, Rows, check_memory
+from skactive.inputs.rows import map_chunks
+
+ALPHAS = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0)
+_SHARPNESS = np.geomspace(0.5, 64, 22)
+
+
+class KernelRidgeClassifier(ClassifierMixin, BaseEstimator):
+    """Least-squares classifier with a wide Gaussian kernel, which tunes itself in closed form.
+
+    The kernel is ``exp(-d / (2 * mean d))`` for the squared distance ``d``, with the mean taken
+    over pairs of training rows. Time grows with the cube of their number.
+
+    Parameters
+    ----------
+    alpha : float or None, default=None
+        The penalty. None takes the one with the least leave-one-out squared error.
+
+    Attributes
+    ----------
+    classes_ : ndarray
+    alpha_ : float
+        The penalty in use.
+
+    Examples
+    --------
+    >>> model = KernelRidgeClassifier().fit([[0], [1], [2], [7], [8], [9]], list("aaabbb"))
+    >>> model.predict([[3], [6]]).tolist()
+    ['a', 'b']
+    """
+
+    def __init__(self, alpha: float | None = None) -> None:
+        self.alpha = alpha
+
+    def fit(self, X: Rows, y: Any) -> Self:
+        """Solve for the weights, and calibrate probabilities on leave-one-out predictions."""
+        X, y = validate_data(self, X, y, dtype=np.float64, copy=True, ensure_min_samples=2)
+        check_classification_targets(y)
+        check_memory(4 * 8 * len(X) ** 2, f"KernelRidgeClassifier on {len(X):,} rows")
+        if self.alpha is not None:
+            check_scalar(self.alpha, "alpha", (int, float), min_val=0, include_boundaries="neither")
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        targets = np.eye(len(self.classes_))[labels]
+        distances = euclidean_distances(X, squared=True)
+        self.X_fit_, self.gamma_ = X, kernel_width(distances)
+        values, vectors = eigh(np.exp(-self.gamma_ * distances), overwrite_a=True, driver="evd")
+        alphas = ALPHAS if self.alpha is None else (self.alpha,)
+        fits = {alpha: _leave_one_out(values + alpha, vectors, targets) for alpha in alphas}
+        self.alpha_ = min(fits, key=lambda alpha: np.sum(fits[alpha][2] ** 2))
+        self.dual_coef_, self.intercept_, errors = fits[self.alpha_]
+        # Softened targets keep the probabilities finite when leaving one out makes no mistake.
+        softened = (len(X) * targets + 1 / targets.shape[1]) / (len(X) + 1)
+        fit = [np.sum(softened * log_softmax(s * (targets - errors), axis=1)) for s in _SHARPNESS]
+        self.sharpness_ = _SHARPNESS[np.argmax(fit)]
+        return self
+
+    def decision_function(self, X: Rows) -> Floats:
+        """Give a score for each class; for two classes, the second's lead over the first."""
+        scores = self._scores(X)
+        return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Rows) -> NDArray[Any]:
+        """Give the class with the highest score."""
+        best = self._scores(X).argmax(axis=1)
+        return np.asarray(self.classes_[best])
+
+    def predict_proba(self, X: Rows) -> Floats:
+        """Give the probability of each class."""
+        return np.asarray(softmax(self._scores(X) * self.sharpness_, axis=1))
+
+    def _scores(self, X: Rows) -> Floats:
+        check_is_fitted(self)
+        X = validate_data(self, X, dtype=np.float64, reset=False)
+
+        def score(rows: Floats) -> Floats:
+            kernel = np.exp(-self.gamma_ * euclidean_distances(rows, self.X_fit_, squared=True))
+            return np.asarray(kernel @ self.dual_coef_ + self.intercept_)
+
+        return map_chunks(score, X, size=2048)
+
+
+def kernel_width(distances: Floats) -> float:
+    """Give the kernel's ``gamma`` from the squared distances between training rows."""
+    return 0.5 / (float(distances.mean()) or 1.0)
+
+
+def predict_from_distances(distances: Floats, labels: Ints, alpha: float) -> Ints:
+    """Train on the first rows of ``distances`` (all rows by training rows); label the rest."""
+    n_train = len(labels)
+    kernel = np.exp(-kernel_width(distances[:n_train]) * distances)
+    kernel[np.diag_indices(n_train)] += alpha
+    sides = np.column_stack([np.eye(labels.max() + 1)[labels], np.ones(n_train)])
+    factor = cho_factor(kernel[:n_train].T, overwrite_a=True, check_finite=False)
+    weights, intercept = _free_intercept(cho_solve(factor, sides, check_finite=False))
+    return np.asarray((kernel[n_train:] @ weights + intercept).argmax(axis=1))
+
+
+def _free_intercept(solved: Floats) -> tuple[Floats, Floats]:
+    """Get weights and intercept from the solutions for the targets and, last, for all ones."""
+    totals = solved.sum(axis=0)
+    intercept = totals[:-1] / totals[-1]
+    return solved[:, :-1] - solved[:, -1:] * intercept, intercept
+
+
+def _leave_one_out(
+    values: Floats, vectors: Floats, targets: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """Give weights, intercept and leave-one-out errors, from the penalised kernel's eigenpairs."""
+    sides = np.column_stack([targets, np.ones(len(targets))])
+    solved = vectors @ (vectors.T @ sides / values[:, None])
+    weights, intercept = _free_intercept(solved)
+    diagonal = vectors**2 @ (1 / values) - solved[:, -1] ** 2 / solved[:, -1].sum()
+    return weights, intercept, weights / diagonal[:, None]

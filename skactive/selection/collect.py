@@ -1,0 +1,122 @@
+"""Try random sets of functions on many data sets, for a meta model to learn from."""
+
+import os
+from collections.abc import Hashable, Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+from joblib import Memory
+from sklearn.base import BaseEstimator
+
+from skactive.inputs import Bools, Rows, Seed, as_generator, check_count, parallel_map
+from skactive.selection.dataset import (
+    Dataset,
+    Record,
+    as_meta_data,
+    check_classifier,
+    check_labelled_series,
+)
+from skactive.selection.folds import make_folds
+from skactive.selection.shortcuts import make_trials
+from skactive.selection.trials import Candidate
+from skactive.timeseries import TimeSeriesFeatures
+from skactive.timeseries.catalogue import CATALOGUE_VERSION
+
+
+def collect_meta_data(
+    datasets: Mapping[Hashable, tuple[Rows, Any]],
+    estimator: BaseEstimator | None = None,
+    n_sets: int = 300,
+    n_jobs: int | None = None,
+    *,
+    functions: Any = None,
+    scoring: Any = None,
+    cv: Any = 5,
+    random_state: Seed = None,
+    cache: str | os.PathLike[str] | None = None,
+    progress: bool = False,
+) -> dict[str, Any]:
+    """Cross-validate random sets of feature functions on each of several data sets.
+
+    The sets range from two functions to most of the catalogue, evenly on a log scale.
+
+    Parameters
+    ----------
+    datasets : dict
+        ``(X, y)`` by name, with series in any form that :class:`TimeSeriesFeatures` takes.
+    estimator : classifier or None, default=None
+        None is the default classifier of :class:`FeatureSetSearch`.
+    n_sets : int, default=300
+        Trials on each data set.
+    n_jobs : int or None, default=None
+        Data sets worked on at once, on joblib's active backend.
+    functions, scoring, cv, random_state
+        As in :class:`FeatureSetSearch`.
+    cache : path or None, default=None
+        A folder that keeps each finished data set, so that a call with the same data, settings
+        and integer ``random_state`` resumes. It holds joblib's pickles: use only your own.
+    progress : bool, default=False
+
+    Returns
+    -------
+    dict
+        The arguments of :meth:`MetaWarmStart.fit`.
+
+    Examples
+    --------
+    >>> from skactive import MetaWarmStart
+    >>> noise, y = np.random.default_rng(0).normal(size=(20, 30)), np.repeat([0, 1], 10)
+    >>> datasets = {"shifted": (noise + y[:, None], y), "far": (noise + 2 * y[:, None], y)}
+    >>> functions = ["mean", "skewness", "kurtosis"]
+    >>> data = collect_meta_data(datasets, n_sets=20, functions=functions, random_state=0)
+    >>> MetaWarmStart().fit(**data).column_effects().idxmax()
+    'mean'
+    """
+    if not isinstance(datasets, Mapping) or not datasets:
+        raise ValueError("datasets must be a dict with at least one entry, name: (X, y).")
+    check_classifier(estimator)
+    job = partial(
+        Memory(cache and os.fspath(cache), verbose=0).cache(_try_random_sets),
+        estimator=estimator,
+        n_sets=check_count(n_sets, "n_sets", minimum=2),
+        functions=functions,
+        scoring=scoring,
+        cv=cv,
+        seed=int(as_generator(random_state).integers(2**31)),
+        catalogue=CATALOGUE_VERSION,
+    )
+    items = list(datasets.items())
+    records = parallel_map(job, items, n_jobs=n_jobs, progress=progress, description="Data sets")
+    return as_meta_data(dict(zip(datasets, records, strict=True)))
+
+
+def _try_random_sets(
+    item: tuple[Hashable, tuple[Rows, Any]],
+    estimator: BaseEstimator | None,
+    n_sets: int,
+    functions: Any,
+    scoring: Any,
+    cv: Any,
+    seed: int,
+    catalogue: int,  # only here to be part of the cache's key
+) -> Record:
+    name, series = item
+    try:
+        panel, y = check_labelled_series(*series)
+        folds = make_folds(cv, y)
+        data = Dataset(panel, y, TimeSeriesFeatures(functions))
+        problem = data.problem(estimator, folds, scoring, seed)
+        masks = _draw_sets(n_sets, len(data.names), [seed, *repr(name).encode()])
+        scores = make_trials(problem).score(list(map(Candidate, masks)), range(len(folds)))
+    except Exception as error:
+        error.add_note(f"This happened on the data set {name!r}.")
+        raise
+    return Record(data.describe(problem.estimator, scoring), masks, scores.mean(axis=1))
+
+
+def _draw_sets(n_sets: int, n_functions: int, seed: list[int]) -> Bools:
+    rng = np.random.default_rng(seed)
+    smallest = 2 if n_functions > 8 else 1
+    sizes = np.geomspace(smallest, max(smallest, 0.7 * n_functions), n_sets).round()
+    return np.asarray(rng.random((n_sets, n_functions)).argsort(axis=1) < sizes[:, None])

@@ -1,0 +1,134 @@
+"""One labelled data set with its features extracted, and what a meta model is told about it."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from skactive.inputs import Bools, Floats, Ints, Rows, as_targets, infer_labels, missing_mask
+from skactive.meta import MetaWarmStart
+from skactive.selection.classifier import KernelRidgeClassifier
+from skactive.selection.fingerprints import fingerprint
+from skactive.selection.folds import Fold
+from skactive.selection.scaling import FeatureScaler
+from skactive.selection.trials import Problem
+from skactive.timeseries import TimeSeriesFeatures, describe_functions, describe_table
+from skactive.timeseries.catalogue import CATALOGUE_VERSION
+from skactive.timeseries.panel import Panel, check_series
+
+
+def check_labelled_series(X: Rows, y: Any) -> tuple[Panel, NDArray[Any]]:
+    """Validate series and their classes."""
+    panel = check_series(X)
+    if y is None:
+        raise ValueError("A feature search requires y to be passed, but the target y is None.")
+    y = column_or_1d(as_targets(y), warn=True)
+    check_consistent_length(panel, y)
+    if (missing := missing_mask(y)).any():
+        raise ValueError(f"y has no label (NaN or None) for series {missing.argmax()}.")
+    y = infer_labels(y)
+    check_classification_targets(y)
+    if len(np.unique(y)) < 2:
+        raise ValueError(f"y holds one class only, {y.tolist()[0]!r}; a search needs at least two.")
+    return panel, y
+
+
+def check_classifier(estimator: Any) -> None:
+    """Refuse what is neither a classifier nor None."""
+    if estimator is not None and not is_classifier(estimator):
+        raise ValueError(f"estimator must be a classifier; got {estimator!r}.")
+
+
+@dataclass(frozen=True, eq=False)
+class Description:
+    """What a meta model keeps of a data set, apart from the trials."""
+
+    meta_features: pd.Series
+    column_features: pd.DataFrame
+    provenance: dict[str, str]
+
+    def prior(self, meta: MetaWarmStart) -> Floats:
+        """Ask a meta model what each function will add; one it knows nothing about gets zero."""
+        effects = meta.column_effects(self.meta_features, self.column_features)
+        return np.asarray(effects.reindex(self.column_features.index, fill_value=0.0))
+
+
+class Dataset:
+    """The feature table of labelled series, extracted once."""
+
+    def __init__(self, panel: Panel, y: NDArray[Any], features: TimeSeriesFeatures) -> None:
+        self.panel, self.y = panel, y
+        self.features = features.fit(panel)
+        self.table: Floats = np.asarray(features.transform(panel))
+        self.names: list[str] = list(features.functions_)
+        self.owners: Ints = pd.Index(self.names).get_indexer(features.column_functions_)
+
+    def problem(
+        self,
+        estimator: BaseEstimator | None,
+        folds: list[Fold],
+        scoring: Any,
+        seed: int,
+        settings: Sequence[dict[str, Any]] = ({},),
+    ) -> Problem:
+        """Set up the trials of an estimator, or of the default one."""
+        if estimator is None:
+            # One penalty for all trials spares each an eigendecomposition.
+            tuned = KernelRidgeClassifier().fit(FeatureScaler().fit_transform(self.table), self.y)
+            estimator = KernelRidgeClassifier(tuned.alpha_)
+        estimator = seeded(estimator, seed)
+        return Problem(self.table, self.owners, self.y, folds, estimator, scoring, list(settings))
+
+    def describe(self, estimator: BaseEstimator, scoring: Any) -> Description:
+        """Compute the meta-features and each function's statistics, and note the origin."""
+        provenance = {
+            "estimator": " ".join(repr(estimator).split()),
+            "metric": getattr(scoring, "__name__", str(scoring or "accuracy")),
+            "catalogue": str(CATALOGUE_VERSION),
+            "fingerprint": fingerprint(self.panel),
+        }
+        statistics = describe_functions(self.table, self.y, self.features.column_functions_)
+        return Description(describe_table(self.table, self.y), statistics, provenance)
+
+
+def seeded(estimator: BaseEstimator, seed: int) -> BaseEstimator:
+    """Clone an estimator and fix its open seeds, so that trials differ only in their functions."""
+    open_seeds = [
+        name
+        for name, value in estimator.get_params().items()
+        if name.rpartition("__")[2] == "random_state" and value is None
+    ]
+    return clone(estimator).set_params(**dict.fromkeys(open_seeds, seed))
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """The trials of one data set: a mask over its functions and a score for each."""
+
+    description: Description
+    masks: Bools
+    scores: Floats
+
+
+def as_meta_data(records: dict[Hashable, Record]) -> dict[str, Any]:
+    """Stack data sets' records as the arguments of ``MetaWarmStart.fit``."""
+    described = {name: record.description for name, record in records.items()}
+    names = pd.Index(list(records), tupleize_cols=False)
+    tried = [
+        pd.DataFrame(record.masks.astype(int), columns=record.description.column_features.index)
+        for record in records.values()
+    ]
+    return {
+        "X": pd.concat(tried, ignore_index=True),
+        "y": np.concatenate([record.scores for record in records.values()]),
+        "tasks": names.repeat([len(part) for part in tried]).to_numpy(),
+        "meta_features": pd.DataFrame([d.meta_features for d in described.values()], index=names),
+        "column_features": pd.concat([d.column_features for d in described.values()], keys=names),
+        "provenance": {name: d.provenance for name, d in described.items()},
+    }

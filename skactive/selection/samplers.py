@@ -1,0 +1,97 @@
+"""The samplers of the published method: sampling trees, and the random baseline."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import compress
+from typing import Any, Protocol
+
+import numpy as np
+
+from skactive.inputs import Bools
+from skactive.meta.tasks import normal_scores
+from skactive.meta.trees import Node
+from skactive.selection.trials import Candidate
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What may be tried: sets of at most ``max_size`` functions, with one of some settings."""
+
+    names: list[str]
+    max_size: int
+    settings: list[dict[str, Any]]
+
+    def named(self, chosen: Bools) -> list[str]:
+        return list(compress(self.names, chosen))
+
+    def draw(self, rng: np.random.Generator, on: Bools, off: Bools) -> Candidate:
+        """Keep the fixed functions, and take each other one with probability one half."""
+        priority = rng.random(len(self.names)) + on - off
+        size = np.clip(np.count_nonzero(priority > 0.5), 1, self.max_size)
+        chosen = np.zeros(len(self.names), dtype=bool)
+        chosen[np.argsort(-priority)[:size]] = True
+        return Candidate(chosen, int(rng.integers(len(self.settings))))
+
+
+class Sampler(Protocol):
+    """Says what to try next, and hears how it went."""
+
+    def propose(self, n: int) -> list[Candidate]:
+        """Give up to ``n`` candidates; none if nothing is left to try."""
+
+    def observe(self, candidate: Candidate, score: float) -> None:
+        """Learn from a finished trial."""
+
+
+class RandomSampler:
+    """Take each function with probability one half."""
+
+    def __init__(self, choices: Choices, rng: np.random.Generator) -> None:
+        self.choices = choices
+        self.rng = rng
+
+    def propose(self, n: int) -> list[Candidate]:
+        none = np.zeros(len(self.choices.names), dtype=bool)
+        return [self.choices.draw(self.rng, none, none) for _ in range(n)]
+
+    def observe(self, candidate: Candidate, score: float) -> None:
+        """Ignore the result."""
+
+
+class TreeSampler:
+    """Pick a leaf of the sampling tree by its upper confidence bound, and draw a set from it.
+
+    The path to a leaf fixes some functions on or off; the rest are drawn at random. A leaf's mean
+    on past tasks counts as one visit, and each trial adds its standardised score.
+    """
+
+    def __init__(self, choices: Choices, leaves: Sequence[Node], rng: np.random.Generator) -> None:
+        self.choices = choices
+        self.rng = rng
+        self.past = np.array([leaf.mean for leaf in leaves])
+        self.fixed = [
+            [
+                np.isin(choices.names, [c.code.column for c in leaf.path if c.above == side])
+                for side in (True, False)
+            ]
+            for leaf in leaves
+        ]
+        self.visited: list[int] = []
+        self.scores: list[float] = []
+
+    def propose(self, n: int) -> list[Candidate]:
+        totals = self.past.copy()
+        if self.scores:
+            np.add.at(totals, self.visited, normal_scores(np.array(self.scores)))
+        visits = 1.0 + np.bincount(np.array(self.visited, dtype=int), minlength=len(totals))
+        means = totals / visits
+        candidates = []
+        for _ in range(n):
+            leaf = int(np.argmax(means + np.sqrt(2 * np.log(len(self.visited) + 1) / visits)))
+            visits[leaf] += 1
+            self.visited.append(leaf)
+            candidates.append(self.choices.draw(self.rng, *self.fixed[leaf]))
+        return candidates
+
+    def observe(self, candidate: Candidate, score: float) -> None:
+        self.scores.append(score)

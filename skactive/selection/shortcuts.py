@@ -1,0 +1,156 @@
+"""Cheap trials for models that see their input only through inner products.
+
+Such a model gives the same answers on any table with the same inner products, so a trial adds up
+stored Gram matrices instead of handling thousands of columns.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression, RidgeClassifier, RidgeClassifierCV
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
+from sklearn.svm import SVC, LinearSVC, NuSVC
+
+from skactive.inputs import Floats, Ints
+from skactive.selection.classifier import KernelRidgeClassifier, predict_from_distances
+from skactive.selection.gram import FunctionGrams, Gram
+from skactive.selection.trials import Candidate, Problem, RefittedTrials, Trials
+
+#: Past this many series, matrices of all pairs cost more than they save.
+MAX_SERIES = 3000
+STORED_BYTES = 2**29
+
+_COLUMNWISE = (SimpleImputer, StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler)
+_LABEL_METRICS = (
+    "accuracy",
+    "balanced_accuracy",
+    "f1",
+    "jaccard",
+    "matthews",
+    "precision",
+    "recall",
+)
+
+
+def make_trials(problem: Problem, n_jobs: int | None = None) -> Trials:
+    """Choose the cheapest way to get the scores of the plain computation."""
+    parts = [_split(problem.model(setting)) for setting in range(len(problem.settings))]
+    steps = parts[0][0]
+    if (
+        len(problem.y) <= MAX_SERIES
+        and all(type(step) in _COLUMNWISE for step in steps)
+        and all(repr(other) == repr(steps) for other, _ in parts)
+        and all(_sees_only_products(model) for _, model in parts)
+        # A scorer of the user's own may look at the columns or at the coefficients.
+        and not callable(problem.scoring)
+    ):
+        return GramTrials(problem, steps, [model for _, model in parts])
+    return RefittedTrials(problem, n_jobs)
+
+
+class GramTrials:
+    """Trials from Gram matrices, one stack a fold, scaled by that fold's training series."""
+
+    is_slow = False
+
+    def __init__(
+        self, problem: Problem, steps: list[BaseEstimator], models: list[BaseEstimator]
+    ) -> None:
+        self.models = models
+        self.scorer = problem.scorer()
+        self.counts_hits = problem.scoring in (None, "accuracy", "f1_micro")
+        self.needs_only_labels = self.counts_hits or problem.scoring.startswith(_LABEL_METRICS)
+        self.grams, self.labels = [], []
+        room = STORED_BYTES / len(problem.folds)
+        for (train, test), scaled in zip(problem.folds, problem.scaled_tables(), strict=True):
+            for step in map(clone, steps):
+                scaled = np.asarray(step.fit(scaled[: len(train)]).transform(scaled))
+            self.grams.append(FunctionGrams(scaled, len(train), problem.owners, room))
+            classes, codes = np.unique(problem.y[train], return_inverse=True)
+            self.labels.append((classes, codes, problem.y[test]))
+
+    def score(self, candidates: Sequence[Candidate], folds: Sequence[int]) -> Floats:
+        return np.array([[self._score(one, fold) for fold in folds] for one in candidates])
+
+    def _score(self, candidate: Candidate, fold: int) -> float:
+        gram, model = self.grams[fold].of(candidate.chosen), self.models[candidate.setting]
+        classes, codes, truth = self.labels[fold]
+        if self.needs_only_labels and (found := _predict(model, gram, codes)) is not None:
+            predicted = classes[found]
+            if self.counts_hits:
+                return np.count_nonzero(predicted == truth) / len(truth)
+            return self.scorer(_Answers(classes), predicted, truth)
+        model = clone(model)
+        if isinstance(model, SVC | NuSVC):
+            model.set_params(gamma=_gamma(model, gram))
+        train, test = np.split(gram.coordinates(), [gram.n_train])
+        return self.scorer(model.fit(train, classes[codes]), test, truth)
+
+
+class _Answers(ClassifierMixin, BaseEstimator):
+    """Hand finished predictions to a scikit-learn scorer, in the place of its X."""
+
+    def __init__(self, classes: NDArray[Any]) -> None:
+        self.classes_ = classes
+
+    def predict(self, X: NDArray[Any]) -> NDArray[Any]:
+        return X
+
+
+def _split(estimator: BaseEstimator) -> tuple[list[BaseEstimator], BaseEstimator]:
+    if not isinstance(estimator, Pipeline):
+        return [], estimator
+    *steps, model = (step for _, step in estimator.steps)
+    return steps, model
+
+
+def _sees_only_products(model: BaseEstimator) -> bool:
+    # Exact types, since a subclass may do anything.
+    if type(model) in (SVC, NuSVC):
+        return model.kernel in ("linear", "poly", "rbf", "sigmoid")
+    if type(model) in (RidgeClassifier, RidgeClassifierCV, KernelRidgeClassifier):
+        return not getattr(model, "positive", False)
+    if type(model) is LogisticRegression:
+        return not model.l1_ratio and getattr(model, "penalty", None) not in ("l1", "elasticnet")
+    return type(model) is LinearSVC and model.penalty == "l2"
+
+
+def _predict(model: BaseEstimator, gram: Gram, labels: Ints) -> Ints | None:
+    """Label the test rows without scikit-learn's overhead, for the two commonest models."""
+    if isinstance(model, KernelRidgeClassifier) and model.alpha is not None:
+        return predict_from_distances(gram.squared_distances(), labels, model.alpha)
+    if _is_plain_svc(model):
+        from skactive.selection.svm import predict_svc  # loads numba
+
+        return np.asarray(predict_svc(_kernel(model, gram), labels, float(model.C), model.tol))
+    return None
+
+
+def _is_plain_svc(model: BaseEstimator) -> bool:
+    return (
+        type(model) is SVC
+        and model.kernel in ("linear", "rbf")
+        and model.class_weight is None
+        and model.C > 0
+        and model.max_iter == -1
+        and not model.break_ties
+    )
+
+
+def _gamma(model: BaseEstimator, gram: Gram) -> float:
+    if model.gamma == "scale":
+        return 1 / (gram.n_columns * gram.variance) if gram.variance > 0 else 1.0
+    return 1 / gram.n_columns if model.gamma == "auto" else float(model.gamma)
+
+
+def _kernel(model: BaseEstimator, gram: Gram) -> Floats:
+    if model.kernel == "linear":
+        return gram.products
+    exponents = gram.squared_distances()
+    exponents *= -_gamma(model, gram)
+    return np.exp(exponents, out=exponents)

@@ -1,0 +1,101 @@
+"""Score sets of functions on shared folds, by refitting the estimator on their columns."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, clone
+from sklearn.metrics import check_scoring
+from sklearn.utils.parallel import Parallel, delayed
+
+from skactive.inputs import Bools, Floats, Ints, check_memory
+from skactive.selection.folds import Fold
+from skactive.selection.scaling import FeatureScaler
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    """What one trial tries: a mask over the functions, and one of the estimator's settings."""
+
+    chosen: Bools
+    setting: int = 0
+
+    @property
+    def key(self) -> tuple[bytes, int]:
+        return self.chosen.tobytes(), self.setting
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """The data and the rules that all trials of one search share."""
+
+    table: Floats  # (series, columns), as extracted
+    owners: Ints  # the function of each column
+    y: NDArray[Any]
+    folds: list[Fold]
+    estimator: BaseEstimator
+    scoring: Any = None
+    settings: list[dict[str, Any]] = field(default_factory=lambda: [{}])
+
+    def model(self, setting: int) -> BaseEstimator:
+        """Make an unfitted estimator with one of the settings."""
+        return clone(self.estimator).set_params(**clone(self.settings[setting], safe=False))
+
+    def scaled_tables(self) -> Iterator[Floats]:
+        """Give each fold's training rows and then its test rows, scaled by the former alone."""
+        n_folds = len(self.folds)
+        check_memory(n_folds * self.table.nbytes, f"The features scaled for {n_folds} folds")
+        for train, test in self.folds:
+            rows = self.table[np.concatenate([train, test])]
+            yield FeatureScaler().fit(rows[: len(train)]).transform(rows)
+
+    def scorer(self) -> Callable[..., float]:
+        scorer: Callable[..., float] = check_scoring(self.estimator, self.scoring)
+        return scorer
+
+
+class Trials(Protocol):
+    """A way to score candidates. Slow ones are run in batches and may be dropped early."""
+
+    is_slow: bool
+
+    def score(self, candidates: Sequence[Candidate], folds: Sequence[int]) -> Floats:
+        """Give the scores with shape (candidates, folds)."""
+
+
+class RefittedTrials:
+    """The plain computation, for any classifier: one joblib job a candidate and fold."""
+
+    is_slow = True
+
+    def __init__(self, problem: Problem, n_jobs: int | None = None) -> None:
+        self.problem = problem
+        self.n_jobs = n_jobs
+        self.tables = list(problem.scaled_tables())
+
+    def score(self, candidates: Sequence[Candidate], folds: Sequence[int]) -> Floats:
+        problem, scorer = self.problem, self.problem.scorer()
+
+        def job(candidate: Candidate, fold: int) -> Any:
+            columns = self.tables[fold].compress(candidate.chosen[problem.owners], axis=1)
+            labels = (problem.y[rows] for rows in problem.folds[fold])
+            return delayed(_fit_and_score)(
+                problem.model(candidate.setting), scorer, columns, *labels
+            )
+
+        # Jobs are made as workers come free, so that few copies of the columns exist at once.
+        scores = Parallel(self.n_jobs)(job(one, fold) for one in candidates for fold in folds)
+        return np.reshape(scores, (len(candidates), len(folds)))
+
+
+def _fit_and_score(
+    model: BaseEstimator,
+    scorer: Callable[..., float],
+    columns: Floats,
+    y_train: NDArray[Any],
+    y_test: NDArray[Any],
+) -> float:
+    train, test = np.split(columns, [len(y_train)])
+    return scorer(model.fit(train, y_train), test, y_test)

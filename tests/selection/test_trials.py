@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+from sklearn.linear_model import LogisticRegression, RidgeClassifier, RidgeClassifierCV
+from sklearn.model_selection import StratifiedKFold, cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler, Normalizer
+from sklearn.svm import SVC, LinearSVC, NuSVC
+from sklearn.tree import DecisionTreeClassifier
+
+from skactive.selection.folds import make_folds
+from skactive.selection.scaling import FeatureScaler
+from skactive.selection.shortcuts import make_trials
+from skactive.selection.trials import Candidate, Problem
+
+OWNERS = np.repeat(np.arange(6), [1, 2, 40, 3, 70, 2])
+MASKS = np.array([[1, 1, 1, 1, 1, 1], [1, 1, 0, 1, 0, 0], [0, 0, 1, 0, 0, 1]], dtype=bool)
+
+
+@pytest.fixture(scope="module")
+def data():
+    """Three overlapping classes in columns of wild scales, with gaps, a constant and a void."""
+    rng = np.random.default_rng(0)
+    codes = rng.permutation(np.repeat([0, 1, 2], [30, 21, 15]))
+    table = rng.standard_t(3, (66, len(OWNERS))) + 0.5 * rng.normal(size=(3, len(OWNERS)))[codes]
+    table *= 10.0 ** rng.integers(-6, 6, len(OWNERS))
+    table[rng.random(table.shape) < 0.05] = np.nan
+    table[:, -2:] = 0.1, np.nan
+    return table, np.array(["low", "mid", "high"])[codes]
+
+
+@pytest.mark.parametrize(
+    ("estimator", "scoring", "is_slow"),
+    [
+        (SVC(), None, False),
+        (SVC(C=30, gamma="auto"), "f1_macro", False),
+        (SVC(C=0.05, kernel="linear"), "balanced_accuracy", False),
+        (SVC(kernel="poly", class_weight="balanced"), None, False),
+        (NuSVC(nu=0.3), "top_k_accuracy", False),
+        (make_pipeline(MinMaxScaler(), SVC()), None, False),
+        (RidgeClassifier(alpha=3), None, False),
+        (RidgeClassifierCV(), "f1_micro", False),
+        (LinearSVC(C=0.1, tol=1e-8, dual=False), None, False),
+        (LogisticRegression(tol=1e-9, max_iter=1000), "neg_log_loss", False),
+        (make_pipeline(Normalizer(), SVC()), None, True),
+        (LinearSVC(C=0.1, penalty="l1", random_state=0), None, True),
+        (DecisionTreeClassifier(random_state=0), None, True),
+    ],
+    ids=str,
+)
+def test_trials_equal_the_plain_computation(data, estimator, scoring, is_slow):
+    table, y = data
+    trials = make_trials(Problem(table, OWNERS, y, make_folds(3, y), estimator, scoring))
+    plain = make_pipeline(FeatureScaler(), estimator)
+    expected = [
+        cross_val_score(plain, table[:, m[OWNERS]], y, cv=3, scoring=scoring) for m in MASKS
+    ]
+    assert trials.is_slow == is_slow
+    np.testing.assert_allclose(trials.score(list(map(Candidate, MASKS)), range(3)), expected, 1e-5)
+
+
+def test_scaler_uses_only_what_it_was_fitted_on():
+    scaler = FeatureScaler().fit([[1, 0.3, np.nan], [np.nan, 0.1 + 0.2, np.nan], [5, 0.3, np.nan]])
+    scaled = scaler.transform([[4, 9, 9], [np.nan, 0.3, np.nan], [-1e30, 0, 0]])
+    np.testing.assert_array_equal(scaled, [[0.5, 0, 0], [0, 0, 0], [-3, 0, 0]])
+
+
+def test_a_number_of_folds_means_what_it_does_in_scikit_learn(data):
+    table, y = data
+    for ours, theirs in zip(make_folds(5, y), StratifiedKFold(5).split(table, y), strict=True):
+        np.testing.assert_array_equal(ours[1], theirs[1])
+
+
+def test_groups_are_never_split(data):
+    groups = np.arange(66) // 6
+    for train, test in make_folds(3, data[1], groups):
+        assert set(groups[train]).isdisjoint(groups[test])
+
+
+def test_the_only_series_of_a_class_always_trains():
+    folds = make_folds(5, np.array([0, 0, 0, 1, 2, 2]))
+    assert sorted(np.concatenate([test for _, test in folds])) == [0, 1, 2, 4, 5]
