@@ -127,6 +127,8 @@ def _object_parts(value: Any) -> list[Any]:
         reducer = copyreg.dispatch_table.get(type(value))
         recipe = reducer(value) if reducer else value.__reduce_ex__(4)
     except TypeError as error:
+        if callable(value) and hasattr(value, "__name__"):  # a compiled routine, such as LAPACK's
+            return [value.__name__]
         raise TypeError(
             f"The cache cannot tell whether a {type(value).__name__} has changed. Keep it out of "
             "the methods, the objective and the variables that they use, or pass cache=None."

@@ -156,7 +156,8 @@ class Comparison:
         """
         curves = self.curves
         reached = self._sign * curves["score"] >= self._sign * score
-        first = curves["spent"].where(reached, np.inf).groupby([curves.repeat, curves.method]).min()
+        spent = curves["spent"].astype(float).where(reached, np.inf)
+        first = spent.groupby([curves["repeat"], curves["method"]]).min()
         return first.unstack()[self.methods]
 
     def summary(

@@ -1,0 +1,177 @@
+"""Compare searches on outer folds that they never saw."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone, is_classifier
+
+from skactive.evaluation.folds import Fold, check_groups, check_labelled, make_folds
+from skactive.evaluation.methods import BASELINE, name_methods, root_seed, seeded_method
+from skactive.evaluation.result import Comparison, Measure
+from skactive.evaluation.runner import Folder, Trace, budget_measures, run_all
+from skactive.evaluation.scoring import Scorer, held_out_measures, make_scorers
+from skactive.inputs import Ints, Rows, Seed, check_count, take_rows
+from skactive.selection import FeatureSetSearch
+
+_CHECKPOINTS = [step * 10**power for power in range(7) for step in (1, 3)]
+
+
+def compare_searches(
+    searches: Any,
+    X: Rows,
+    y: Any,
+    cv: Any = 5,
+    n_jobs: int | None = None,
+    *,
+    scoring: Any = None,
+    groups: Any = None,
+    n_seeds: int = 1,
+    checkpoints: Iterable[int] | None = None,
+    random_state: Seed = 0,
+    cache: Folder = None,
+    progress: bool = True,
+) -> Comparison:
+    """Measure whether a search beats a random one on rows that neither saw, and by how much.
+
+    Each search is fitted on the training rows of each outer fold. At each checkpoint, the model
+    that it would have chosen by then is scored on the test rows. ``inner_score`` beside it is
+    the best cross-validated score that the search had seen, which is optimistic.
+
+    Parameters
+    ----------
+    searches : dict
+        By name, a :class:`FeatureSetSearch`, or any other estimator, which is scored once.
+        Unless "random" is among the names, it is the longest search with ``sampler="random"``.
+    X : array or list
+        Whatever the searches take, such as raw series.
+    y : array-like
+        The answer for every row.
+    cv : int, splitter or iterable of splits, default=5
+        The outer folds. A number gives shuffled, stratified folds that keep each group, or else
+        the copies of each row, on one side. ``[(train, test)]`` is a fixed split.
+    n_jobs : int, optional
+        Searches at a time, on joblib's active backend. The result does not depend on it.
+    scoring : str, callable, list or dict, optional
+        By default the first search's. Of several, the first is the score and all are in ``steps``.
+    groups : array-like or "copies", optional
+        Groups for the outer folds and each search's own. With "copies", equal rows form a group.
+    n_seeds : int, default=1
+        Repeats of each split, with other seeds for the searches.
+    checkpoints : list of int, optional
+        Numbers of trials to score on the outer fold, besides the last; by default 1, 3, 10, 30...
+    random_state : int, Generator or None, default=0
+        Seeds the folds and the searches. With a cache, None means 0.
+    cache : path, optional
+        A folder that keeps each finished search's scores, to resume or extend the comparison.
+    progress : bool, default=True
+        Show a progress bar.
+
+    Returns
+    -------
+    Comparison
+
+    Warns
+    -----
+    UserWarning
+        If a search's meta model was trained on these series, which flatters it.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> from skactive import FeatureSetSearch, compare_searches
+    >>> y = np.arange(30) % 2
+    >>> X = np.random.default_rng(0).normal(scale=1 + y[:, None], size=(30, 50))
+    >>> search = FeatureSetSearch(n_iter=3, functions=["mean", "variance", "skewness"], cv=3)
+    >>> compare_searches({"adaptive": search}, X, y, cv=2).curves.columns.tolist()
+    ['method', 'repeat', 'spent', 'score', 'inner_score']
+    """
+    X, y = check_labelled(X, y)
+    methods = name_methods(searches, "searches")
+    staged = {name: one for name, one in methods.items() if isinstance(one, FeatureSetSearch)}
+    if BASELINE not in methods:
+        if not staged:
+            raise ValueError("Without a FeatureSetSearch to copy, searches needs a 'random' one.")
+        longest = max(staged.values(), key=lambda search: search.n_iter)
+        methods[BASELINE] = clone(longest).set_params(sampler="random", meta_model=None)
+    for name, search in staged.items():
+        if seen := search.tasks_seen(X):
+            warnings.warn(
+                f"The meta model of {name!r} was trained on these series (tasks {seen}), test "
+                "rows included, so its scores are optimistic. Give it a meta model without them.",
+                stacklevel=2,
+            )
+
+    first = next(iter(staged.values() or methods.values()))
+    classifier = is_classifier(first)
+    scoring = getattr(first, "scoring", None) if scoring is None else scoring
+    task = _Task(X, y, check_groups(groups, X), make_scorers(scoring, classifier))
+    seed = root_seed(random_state, cached=cache is not None)
+    folds, pairing = make_folds(X, y, cv, task.groups, classifier, n_seeds, seed)
+    if checkpoints is None:  # with each search's length, so that a longer one is scored there too
+        checkpoints = [*_CHECKPOINTS, *(search.n_iter for search in staged.values())]
+    trials = sorted({check_count(n, "A checkpoint") for n in checkpoints})
+    entrants = {
+        name: (search, [n for n in trials if n < search.n_iter])
+        if isinstance(search, FeatureSetSearch)
+        else (search, [])
+        for name, search in methods.items()
+    }
+    runs = run_all(_play, task, entrants, folds, n_jobs=n_jobs, cache=cache, progress=progress)
+    inner = {"inner_score": Measure("Best inner score")} if "inner_score" in runs.steps else {}
+    return Comparison(
+        **vars(runs),
+        spent="n",
+        score=next(iter(task.scorers)),
+        budgets=budget_measures(Measure("Trials", log=True)),
+        metrics=held_out_measures(task.scorers) | inner,
+        pairing=pairing,
+    )
+
+
+@dataclass(frozen=True)
+class _Task:
+    X: Rows
+    y: NDArray[Any]
+    groups: Ints | None
+    scorers: dict[str, Scorer]
+
+
+def _play(task: _Task, entrant: tuple[Any, list[int]], fold: Fold, trace: Trace) -> None:
+    search, checkpoints = seeded_method(entrant[0], fold.seed), entrant[1]
+    X, y = take_rows(task.X, fold.train), task.y[fold.train]
+    X_test, y_test = take_rows(task.X, fold.test), task.y[fold.test]
+    if task.groups is not None and hasattr(search, "cv"):
+        search.fit(X, y, groups=task.groups[fold.train])
+    else:
+        search.fit(X, y)
+
+    trials = getattr(search, "cv_results_", {})
+    inner = np.fmax.accumulate(trials.get("mean_test_score", [np.nan])).tolist()
+    with trace.step(n=len(inner)) as last:
+        if trials:
+            last["inner_score"] = inner[-1]
+        last |= _score(task, search, X_test, y_test)
+    if not isinstance(search, FeatureSetSearch):
+        return
+
+    earlier = [
+        {"n": k + 1, "seconds": float(trials["elapsed_time"][k]), "inner_score": inner[k]}
+        for k in range(len(inner) - 1)
+    ]
+    stages = {n: search.after(n, X, y) for n in checkpoints if n < len(inner)}
+    for n, stage in stages.items():
+        earlier[n - 1] |= _score(task, stage, X_test, y_test)
+    trace.steps[:0] = earlier
+    stages[len(inner)] = search
+    trace.picks = {
+        "n": list(stages),
+        "features": [list(stage.best_features_) for stage in stages.values()],
+    }
+
+
+def _score(task: _Task, model: Any, X: Rows, y: NDArray[Any]) -> dict[str, float]:
+    return {name: float(scorer(model, X, y)) for name, scorer in task.scorers.items()}
