@@ -280,3 +280,11 @@ def test_constant_features_and_targets(task, name):
     y = np.arange(30) % 2 if task == "classification" else np.ones(30)
     forest = RandomForestClassifier(2) if task == "classification" else RandomForestRegressor(2)
     check_batch(ActiveLearner(forest, quick(name, task)), np.ones((30, 2)), y)
+
+
+@pytest.mark.parametrize("name", ["expected_error_reduction", "variance_reduction"])
+def test_single_precision_rows(name):
+    X, y = problem("classification")
+    learner = ActiveLearner(LogisticRegression(), name)
+    single, double = (learner.fit(A, partly(y, slice(20))).utility() for A in (X.astype("f4"), X))
+    np.testing.assert_allclose(single, double, atol=1e-4)

@@ -124,7 +124,7 @@ class _Laplace:
             inputs = inputs.toarray()
         constant = np.ones((len(inputs), int(model.fit_intercept)))
         logits = model.decision_function(features).reshape(len(inputs), -1).T
-        return np.hstack([inputs, constant]), logits
+        return np.hstack([inputs, constant]), logits.astype(float)
 
     def moves(self, inputs: Floats, logits: Floats, codes: Ints) -> Floats:
         """How the weights move, of shape (k, problems, r), for one new row and label each."""
