@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone, is_classifier
-from sklearn.utils import check_consistent_length, column_or_1d
+from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from skactive.inputs import Bools, Floats, Ints, Rows, as_targets, infer_labels, missing_mask
@@ -33,6 +33,7 @@ def check_labelled_series(X: Rows, y: Any) -> tuple[Panel, NDArray[Any]]:
     if (missing := missing_mask(y)).any():
         raise ValueError(f"y has no label (NaN or None) for series {missing.argmax()}.")
     y = infer_labels(y)
+    assert_all_finite(y, input_name="y")
     check_classification_targets(y)
     if len(np.unique(y)) < 2:
         raise ValueError(f"y holds one class only, {y.tolist()[0]!r}; a search needs at least two.")

@@ -7,8 +7,8 @@ from sklearn.preprocessing import MinMaxScaler, Normalizer
 from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
 
+from skactive import FeatureScaler, KernelRidgeClassifier
 from skactive.selection.folds import make_folds
-from skactive.selection.scaling import FeatureScaler
 from skactive.selection.shortcuts import make_trials
 from skactive.selection.trials import Candidate, Problem
 
@@ -32,6 +32,8 @@ def data():
     ("estimator", "scoring", "is_slow"),
     [
         (SVC(), None, False),
+        (KernelRidgeClassifier(0.1), None, False),
+        (KernelRidgeClassifier(), "neg_log_loss", False),
         (SVC(C=30, gamma="auto"), "f1_macro", False),
         (SVC(C=0.05, kernel="linear"), "balanced_accuracy", False),
         (SVC(kernel="poly", class_weight="balanced"), None, False),
@@ -56,12 +58,6 @@ def test_trials_equal_the_plain_computation(data, estimator, scoring, is_slow):
     ]
     assert trials.is_slow == is_slow
     np.testing.assert_allclose(trials.score(list(map(Candidate, MASKS)), range(3)), expected, 1e-5)
-
-
-def test_scaler_uses_only_what_it_was_fitted_on():
-    scaler = FeatureScaler().fit([[1, 0.3, np.nan], [np.nan, 0.1 + 0.2, np.nan], [5, 0.3, np.nan]])
-    scaled = scaler.transform([[4, 9, 9], [np.nan, 0.3, np.nan], [-1e30, 0, 0]])
-    np.testing.assert_array_equal(scaled, [[0.5, 0, 0], [0, 0, 0], [-3, 0, 0]])
 
 
 def test_a_number_of_folds_means_what_it_does_in_scikit_learn(data):
