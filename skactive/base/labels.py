@@ -101,8 +101,3 @@ def is_among(X: Rows, keys: Keys) -> Bools:
     if not len(keys):
         return np.zeros(n_rows(X), dtype=bool)
     return np.asarray(pd.Index(row_keys(X)).isin(keys))
-
-
-def can_fit(y: NDArray[Any], *, classifies: bool) -> bool:
-    """Whether there are two labels, and for a classifier two classes."""
-    return len(y) > 1 and (not classifies or bool(np.any(y != y[0])))

@@ -5,12 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn import pipeline
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skactive.base.labels import Labels, can_fit, is_among
+from skactive.base.labels import Labels, is_among
 from skactive.inputs import (
     Floats,
     Ints,
@@ -112,7 +112,7 @@ class Pipeline(pipeline.Pipeline):
         if y is None or not (missing_mask(y).any() or self._ends_in_learner):
             super().fit(X, y, **params)
             return
-        if not can_fit(Labels.read(X, y, {}).y, classifies=is_classifier(last[1])):
+        if self._ends_in_learner and last[1]._unmet_need(Labels.read(X, y, {}).y):
             # No model can be fitted yet, so the learner gets the rows as far as they can come.
             supervised = (at for at, (_, step) in enumerate(steps) if _needs_targets(step))
             self._waiting_step = next(supervised, None)

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier, is_regressor
@@ -14,7 +15,7 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skactive.base.labels import Labels, can_fit, is_among
+from skactive.base.labels import Labels, is_among
 from skactive.base.querying import Pool, QueryMixin
 from skactive.inputs import (
     Ints,
@@ -35,6 +36,7 @@ from skactive.learning.stopping import StoppingRule
 from skactive.learning.validation import check_pool, check_targets
 from skactive.models.beliefs import Belief, make_belief
 from skactive.models.beliefs.committee import voting_ensemble
+from skactive.models.beliefs.needs import unmet_need
 from skactive.models.seeding import seeded_clone
 from skactive.strategies import Coverage, Request, Strategy, make_strategy
 
@@ -63,7 +65,8 @@ class ActiveLearner(QueryMixin, MetaEstimatorMixin, BaseEstimator):
     n_jobs : int, optional
         For strategies that refit the model.
     min_labels : int, default=2
-        The estimator is not fitted on fewer labels. Raise it for one that cross-validates.
+        The estimator is not fitted on fewer labels, nor on fewer than its own ``n_neighbors`` or
+        ``cv`` call for.
     self_training : float, optional
         For a classifier: predictions come from a second fit that also takes the pool's rows
         whose likeliest class has at least this probability. Queries never use those guesses.
@@ -242,15 +245,22 @@ class ActiveLearner(QueryMixin, MetaEstimatorMixin, BaseEstimator):
         """Fit first and store last, so that a failed fit leaves the learner as it was."""
         template, X, y = self._template, labels.X, labels.y
         model = predictor = None
-        enough = len(y) >= check_count(self.min_labels, "min_labels")
-        if enough and can_fit(y, classifies=is_classifier(template)):
+        if self._unmet_need(y) is None:
             model = predictor = seeded_clone(template, seed).fit(X, y, **labels.fit_params)
             if self.self_training is not None:
                 predictor = fit_with_confident_rows(model, labels, self.self_training, seed)
-        elif is_classifier(template) and enough and not labels.is_open.any():
+        elif (
+            is_classifier(template)
+            and len(y) > 1
+            and np.all(y == y[0])
+            and not labels.is_open.any()
+        ):
             # scikit-learn asks this of a classifier that is given a complete set of one class.
             predictor = DummyClassifier().fit(X, y)
         self._labels, self._seed, self._model, self.estimator_ = labels, seed, model, predictor
+
+    def _unmet_need(self, y: NDArray[Any]) -> str | None:
+        return unmet_need(self._template, y, check_count(self.min_labels, "min_labels"))
 
     def _record(self, positions: Ints, answers: Any) -> None:
         """Teach rows of the pool; should the fit fail, the labels are kept all the same."""
@@ -261,11 +271,11 @@ class ActiveLearner(QueryMixin, MetaEstimatorMixin, BaseEstimator):
     def _fitted(self) -> Any:
         check_is_fitted(self)
         if self.estimator_ is None:
-            y, wanted = self._labels.y, f"{max(self.min_labels, 2)} labels"
+            y = self._labels.y
+            wanted = self._unmet_need(y) or "labels that it can learn"
             has = f"{len(y)} label{'s' * (len(y) != 1)}"
-            if is_classifier(self):
-                wanted += " and two classes"
-                has += f" of the classes {np.unique(y).tolist()}" * bool(len(y))
+            if is_classifier(self) and len(y):
+                has += f", by class {pd.Series(y).value_counts().to_dict()}"
             raise NotFittedError(
                 f"The estimator cannot be fitted before there are {wanted}; it has {has}. "
                 "query works already: label some more rows."

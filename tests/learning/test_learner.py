@@ -4,16 +4,19 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_digits, make_classification, make_friedman1
+from sklearn.decomposition import PCA
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
 from sklearn.naive_bayes import GaussianNB
-from sklearn.neighbors import KNeighborsClassifier
+from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skactive import ActiveLearner, BayesianDesigner, LowUtility, StablePredictions
+from skactive import ActiveLearner, BayesianDesigner, LowUtility, StablePredictions, make_pipeline
 
 X, TRUTH = make_classification(120, n_features=4, class_sep=2, random_state=0)
 Y = np.where(np.arange(120) < 20, TRUTH, None)
@@ -113,10 +116,26 @@ def test_errors_name_the_cause(call, error, message):
 
 
 def test_an_estimators_own_error_is_raised_and_min_labels_avoids_it():
-    search = GridSearchCV(SVC(), {"C": [1]}, cv=15)
-    with pytest.raises(ValueError, match="n_splits"):
-        ActiveLearner(search).fit(X, Y)
-    assert len(ActiveLearner(search, min_labels=50).fit(X, Y).query(n=3)) == 3
+    model = make_pipeline(PCA(4), SVC())
+    with pytest.raises(ValueError, match="n_components"):
+        ActiveLearner(model).fit(X[:3], [0, 1, 0])
+    assert len(ActiveLearner(model, min_labels=4).fit(X[:3], [0, 1, 0]).query(X, n=3)) == 3
+
+
+@pytest.mark.parametrize(
+    ("model", "need"),
+    [
+        (KNeighborsClassifier(), "5 labels and two classes"),
+        (GridSearchCV(SVC(), {"C": [1]}, cv=3), "two classes of 3 labels each"),
+        (CalibratedClassifierCV(SVC(), cv=3), "two classes of 3 labels each"),
+        (GridSearchCV(KNeighborsRegressor(), {}, cv=2), "10 labels"),
+    ],
+)
+def test_cold_start_lasts_as_long_as_the_estimator_needs(model, need):
+    learner = ActiveLearner(model, "random", random_state=0).fit(X, [None] * 120)
+    with pytest.raises(NotFittedError, match=need):
+        learner.run(TRUTH.take, 3, 1, progress=False).predict(X)
+    assert learner.run(TRUTH.take, 10, 1, progress=False).predict(X).shape == (120,)
 
 
 def test_self_training_follows_the_pool_but_does_not_steer_queries():
