@@ -1,6 +1,7 @@
 """The final choice of functions. The single best trial owes much of its lead to luck."""
 
 from collections.abc import Iterable, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -33,7 +34,7 @@ def consensus(
     trusted = np.argsort(-prior, kind="stable")[: round(TRUSTED * len(prior))]
     wanted[trusted] |= prior[trusted] > 0
     budget = max_cost * extraction_cost(functions)
-    if extraction_cost(functions[at] for at in np.flatnonzero(wanted)) > budget:
+    if extraction_cost(compress(functions, wanted)) > budget:
         # Cheaper functions that showed promise stand in for those that will not fit.
         wanted |= (shares > 0) | (prior > 0)
     merit = shares + prior / (np.abs(prior).max() or 1.0)

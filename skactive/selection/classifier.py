@@ -17,8 +17,7 @@ from sklearn.utils import check_scalar
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skactive.inputs import Floats, Ints, Rows, check_memory
-from skactive.inputs.rows import map_chunks
+from skactive.inputs import Floats, Ints, Rows, check_memory, map_chunks
 
 ALPHAS = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0)
 _SHARPNESS = np.geomspace(0.5, 64, 22)
@@ -55,7 +54,7 @@ class KernelRidgeClassifier(ClassifierMixin, BaseEstimator):
         """Solve for the weights, and calibrate probabilities on leave-one-out predictions."""
         X, y = validate_data(self, X, y, dtype=np.float64, copy=True, ensure_min_samples=2)
         check_classification_targets(y)
-        check_memory(4 * 8 * len(X) ** 2, f"KernelRidgeClassifier on {len(X):,} rows")
+        check_size(len(X))
         if self.alpha is not None:
             check_scalar(self.alpha, "alpha", (int, float), min_val=0, include_boundaries="neither")
         self.classes_, labels = np.unique(y, return_inverse=True)
@@ -96,6 +95,12 @@ class KernelRidgeClassifier(ClassifierMixin, BaseEstimator):
             return np.asarray(kernel @ self.dual_coef_ + self.intercept_)
 
         return map_chunks(score, X, size=2048)
+
+
+def check_size(n_rows: int) -> None:
+    """Refuse a training set whose kernel and its eigenvectors would not fit in memory."""
+    what = f"Unlike a linear model or a forest, KernelRidgeClassifier on {n_rows:,} rows"
+    check_memory(4 * 8 * n_rows**2, what)
 
 
 def kernel_width(distances: Floats) -> float:

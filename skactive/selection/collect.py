@@ -35,7 +35,7 @@ def collect_meta_data(
     cv: Any = 5,
     random_state: Seed = None,
     cache: str | os.PathLike[str] | None = None,
-    progress: bool = False,
+    progress: bool = True,
 ) -> dict[str, Any]:
     """Cross-validate random sets of feature functions on each of several data sets.
 
@@ -56,7 +56,7 @@ def collect_meta_data(
     cache : path or None, default=None
         A folder that keeps each finished data set, so that a call with the same data, settings
         and integer ``random_state`` resumes. It holds joblib's pickles: use only your own.
-    progress : bool, default=False
+    progress : bool, default=True
 
     Returns
     -------

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,12 +16,15 @@ from skactive.inputs import Bools, Floats, Ints, Rows, as_targets, infer_labels,
 from skactive.meta import MetaWarmStart
 from skactive.selection.classifier import KernelRidgeClassifier
 from skactive.selection.fingerprints import fingerprint
-from skactive.selection.folds import Fold
+from skactive.selection.folds import Fold, thin
 from skactive.selection.scaling import FeatureScaler
 from skactive.selection.trials import Problem
 from skactive.timeseries import TimeSeriesFeatures, describe_functions, describe_table
 from skactive.timeseries.catalogue import CATALOGUE_VERSION
 from skactive.timeseries.panel import Panel, check_series
+
+#: The default classifier's time is cubic in the series, and this many tell sets apart.
+DEFAULT_TRIAL_SERIES = 600
 
 
 def check_labelled_series(X: Rows, y: Any) -> tuple[Panel, NDArray[Any]]:
@@ -80,9 +84,14 @@ class Dataset:
     ) -> Problem:
         """Set up the trials of an estimator, or of the default one."""
         if estimator is None:
+            sample = partial(thin, y=self.y, most=DEFAULT_TRIAL_SERIES)
+            folds = [(sample(train), sample(test)) for train, test in folds]
             # One penalty for all trials spares each an eigendecomposition.
-            tuned = KernelRidgeClassifier().fit(FeatureScaler().fit_transform(self.table), self.y)
-            estimator = KernelRidgeClassifier(tuned.alpha_)
+            rows = sample(np.arange(len(self.y)))
+            scaled = FeatureScaler().fit_transform(self.table[rows])
+            estimator = KernelRidgeClassifier(
+                KernelRidgeClassifier().fit(scaled, self.y[rows]).alpha_
+            )
         estimator = seeded(estimator, seed)
         return Problem(self.table, self.owners, self.y, folds, estimator, scoring, list(settings))
 

@@ -31,6 +31,15 @@ def make_folds(cv: Any, y: NDArray[Any], groups: Any = None) -> list[Fold]:
     return folds
 
 
+def thin(rows: Ints, y: NDArray[Any], most: int) -> Ints:
+    """Keep about ``most`` of the rows, evenly spaced within each class and at least one of each."""
+    if len(rows) <= most:
+        return rows
+    ordered = rows[np.argsort(y[rows], kind="stable")]
+    firsts = np.unique(y[ordered], return_index=True)[1]
+    return np.sort(ordered[np.union1d(firsts, np.arange(most) * len(rows) // most)])
+
+
 def _deal(y: NDArray[Any], n_folds: int) -> list[Fold]:
     """Stratify classes that have fewer series than there are folds."""
     _, labels, counts = np.unique(y, return_inverse=True, return_counts=True)

@@ -78,4 +78,5 @@ class FunctionGrams:
         for function, matrix in self.products.items():
             if chosen[function]:
                 products += matrix
-        return Gram(products, chosen @ self.norms, chosen @ self.widths, chosen @ self.sums)
+        n_columns, total = int(chosen @ self.widths), float(chosen @ self.sums)
+        return Gram(products, chosen @ self.norms, n_columns, total)

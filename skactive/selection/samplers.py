@@ -71,7 +71,7 @@ class TreeSampler:
         self.past = np.array([leaf.mean for leaf in leaves])
         self.fixed = [
             [
-                np.isin(choices.names, [c.code.column for c in leaf.path if c.above == side])
+                np.isin(choices.names, [str(c.code.column) for c in leaf.path if c.above == side])
                 for side in (True, False)
             ]
             for leaf in leaves

@@ -70,7 +70,7 @@ class FeatureScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         offsets[np.isnan(offsets)] = 0.0
         np.clip(offsets, -1e9, 1e9, out=offsets)
         offsets /= np.sqrt(1 + offsets * offsets)
-        return offsets
+        return np.asarray(offsets)
 
 
 def _quartiles(X: Floats) -> Floats:

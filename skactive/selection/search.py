@@ -21,7 +21,7 @@ from skactive.inputs import Floats, Rows, Seed, as_generator, check_choice, chec
 from skactive.meta import MetaWarmStart
 from skactive.selection.adaptive import AdaptiveSampler
 from skactive.selection.choice import consensus, effects, share_of_best
-from skactive.selection.classifier import KernelRidgeClassifier
+from skactive.selection.classifier import KernelRidgeClassifier, check_size
 from skactive.selection.dataset import (
     Dataset,
     Record,
@@ -43,7 +43,7 @@ from skactive.timeseries.panel import check_series
 #: How many settings of the estimator a joint search draws to choose from.
 N_SETTINGS = 64
 #: Trees pick their own columns, so a cheap set serves them as well as the whole catalogue.
-FOREST_COST = 0.2
+FOREST_COST = 0.22
 
 
 def _estimator_has(method: str) -> Callable[["FeatureSetSearch"], bool]:
@@ -60,7 +60,8 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
     Parameters
     ----------
     estimator : classifier or None, default=None
-        None is :class:`KernelRidgeClassifier`.
+        None is :class:`KernelRidgeClassifier`, whose trials take at most 600 series from each side
+        of a fold. The refit uses all.
     n_iter : int, default=100
         The number of trials. The adaptive sampler stops sooner if it has tried every set.
     sampler : {"adaptive", "tree", "random"}, default="adaptive"
@@ -85,7 +86,7 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         The most functions in a set.
     max_cost : float, "auto" or None, default="auto"
         The most that the adaptive sampler's choice may cost to extract, as a share of what all
-        the functions cost. ``"auto"`` is 0.2 for tree models on the default catalogue, else None.
+        the functions cost. ``"auto"`` is 0.22 for tree models on the default catalogue, or None.
     max_time : float or None, default=None
         Seconds from the start of ``fit`` after which no further round of trials begins.
     early_dropping : bool, default=True
@@ -177,6 +178,8 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         seed = int(rng.integers(2**31))
         model = seeded(KernelRidgeClassifier() if self.estimator is None else self.estimator, seed)
         settings = self._draw_settings(seed)
+        if isinstance(model, KernelRidgeClassifier):
+            check_size(len(y))
         features = TimeSeriesFeatures(self.functions, self.n_jobs, progress=self.progress)
         data = Dataset(panel, y, features)
         problem = data.problem(self.estimator, folds, self.scoring, seed, settings)

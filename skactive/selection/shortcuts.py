@@ -21,7 +21,7 @@ from skactive.selection.classifier import KernelRidgeClassifier, predict_from_di
 from skactive.selection.gram import FunctionGrams, Gram
 from skactive.selection.trials import Candidate, Problem, RefittedTrials, Trials
 
-#: Past this many series, matrices of all pairs cost more than they save.
+#: Past this many training series, matrices of all pairs cost more than they save.
 MAX_SERIES = 3000
 STORED_BYTES = 2**29
 
@@ -42,7 +42,7 @@ def make_trials(problem: Problem, n_jobs: int | None = None) -> Trials:
     parts = [_split(problem.model(setting)) for setting in range(len(problem.settings))]
     steps = parts[0][0]
     if (
-        len(problem.y) <= MAX_SERIES
+        all(len(train) <= MAX_SERIES for train, _ in problem.folds)
         and all(type(step) in _COLUMNWISE for step in steps)
         and all(repr(other) == repr(steps) for other, _ in parts)
         and all(_sees_only_products(model) for _, model in parts)

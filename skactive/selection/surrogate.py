@@ -44,7 +44,7 @@ class Surrogate:
         self, problem: Problem, prior: Floats | None, reference: Bools, rng: np.random.Generator
     ) -> None:
         rows = rng.permutation(len(problem.y))[:MAX_SERIES]
-        scaled, y = FeatureScaler().fit_transform(problem.table[rows]), problem.y[rows]
+        scaled, y = np.asarray(FeatureScaler().fit_transform(problem.table[rows])), problem.y[rows]
         pairs = np.triu_indices(len(rows), 1)
         blocks = (scaled[:, problem.owners == function] for function in range(reference.shape[1]))
         grams = np.array([(block @ block.T)[pairs] for block in blocks])

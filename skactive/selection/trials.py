@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -45,11 +46,11 @@ class Problem:
 
     def scaled_tables(self) -> Iterator[Floats]:
         """Give each fold's training rows and then its test rows, scaled by the former alone."""
-        n_folds = len(self.folds)
-        check_memory(n_folds * self.table.nbytes, f"The features scaled for {n_folds} folds")
+        n_rows = sum(len(train) + len(test) for train, test in self.folds)
+        check_memory(n_rows * self.table[0].nbytes, f"Features scaled for {len(self.folds)} folds")
         for train, test in self.folds:
             rows = self.table[np.concatenate([train, test])]
-            yield FeatureScaler().fit(rows[: len(train)]).transform(rows)
+            yield np.asarray(FeatureScaler().fit(rows[: len(train)]).transform(rows))
 
     def scorer(self) -> Callable[..., float]:
         scorer: Callable[..., float] = check_scoring(self.estimator, self.scoring)
@@ -81,9 +82,9 @@ class RefittedTrials:
         def job(candidate: Candidate, fold: int) -> Any:
             columns = self.tables[fold].compress(candidate.chosen[problem.owners], axis=1)
             labels = (problem.y[rows] for rows in problem.folds[fold])
-            return delayed(_fit_and_score)(
-                problem.model(candidate.setting), scorer, columns, *labels
-            )
+            model = problem.model(candidate.setting)
+            # Bound, not passed: Dask keeps an argument on one worker, and loses it if that dies.
+            return delayed(partial(_fit_and_score, model, scorer, columns, *labels))()
 
         # Jobs are made as workers come free, so that few copies of the columns exist at once.
         scores = Parallel(self.n_jobs)(job(one, fold) for one in candidates for fold in folds)

@@ -2,6 +2,8 @@ import pickle
 
 import numpy as np
 import pytest
+from joblib import parallel_config
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import GridSearchCV, GroupKFold, KFold, cross_val_score
@@ -90,8 +92,6 @@ def test_after_is_the_shorter_search(cold, shifted):
 
 
 def test_slow_trials_do_not_depend_on_the_workers(cold, shifted):
-    from joblib import parallel_config
-
     cold.set_params(estimator=ExtraTreeClassifier(), n_iter=16)
     with parallel_config(backend="threading"):
         one, two = (clone(cold).set_params(n_jobs=n).fit(*shifted) for n in (1, 2))
@@ -162,10 +162,22 @@ def test_constant_series_end_with_a_set(cold):
 
 def test_channels_and_unequal_lengths(cold):
     rng, y = np.random.default_rng(0), np.tile([0, 1], 15)
-    X = [rng.normal(size=(2, rng.integers(10, 30))) + [[0], [3 * label]] for label in y]
+    X = [rng.normal(size=(2, rng.integers(10, 30))) + np.array([[0], [3 * label]]) for label in y]
     assert cold.fit(X[:20], y[:20]).score(X[20:], y[20:]) == 1
     with pytest.raises(ValueError, match=r"1 channels.* had 2"):
         cold.predict(np.ones((3, 20)))
+
+
+def test_pandas_output(cold, shifted):
+    with config_context(transform_output="pandas"):
+        table = cold.set_params(estimator=None).fit_transform(*shifted)
+        assert cold.score(*shifted) > 0.9
+    assert "value__mean" in table.columns
+
+
+def test_too_many_series_for_the_default_are_refused_at_once(cold):
+    with pytest.raises(ValueError, match="KernelRidgeClassifier on 20,000 rows"):
+        cold.set_params(estimator=None).fit(np.zeros((20_000, 3)), np.arange(20_000) % 2)
 
 
 def test_pickle_and_grid_search(cold, shifted):

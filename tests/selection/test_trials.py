@@ -8,7 +8,7 @@ from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from skactive import FeatureScaler, KernelRidgeClassifier
-from skactive.selection.folds import make_folds
+from skactive.selection.folds import make_folds, thin
 from skactive.selection.shortcuts import make_trials
 from skactive.selection.trials import Candidate, Problem
 
@@ -64,6 +64,11 @@ def test_a_number_of_folds_means_what_it_does_in_scikit_learn(data):
     table, y = data
     for ours, theirs in zip(make_folds(5, y), StratifiedKFold(5).split(table, y), strict=True):
         np.testing.assert_array_equal(ours[1], theirs[1])
+
+
+def test_thinning_keeps_the_classes_shares_and_every_class():
+    y = np.random.default_rng(0).permutation(np.repeat([0, 1, 2], [801, 1, 198]))
+    np.testing.assert_allclose(np.bincount(y[thin(np.arange(1000), y, 50)]), [40, 1, 10], atol=1)
 
 
 def test_groups_are_never_split(data):

@@ -50,7 +50,6 @@ def main(arguments: list[str] | None = None) -> None:
             n_jobs=options.n_jobs,
             random_state=0,
             cache=options.cache,
-            progress=True,
         )
         # Further digits are noise that would not compress.
         data["column_features"] = data["column_features"].round(4)
