@@ -50,10 +50,11 @@ class _Student:
     def learn(self, runs: pd.DataFrame, results: Floats) -> None:
         self._batches.append((runs, results))
         if len(self._batches) > 1 and hasattr(self.designer, "teach"):
-            update, runs = self.designer.teach, runs.reset_index(drop=True)
+            update = self.designer.teach
         else:
             update = self.designer.fit
-            runs, results = _history(self._batches)
+            tables, outcomes = zip(*self._batches, strict=True)
+            runs, results = pd.concat(tables, ignore_index=True), np.concatenate(outcomes)
         failed = np.isnan(results).reshape(len(runs), -1).all(axis=1)
         update(runs, results, **({"failed": failed} if failed.any() else {}))
 
@@ -99,9 +100,10 @@ def play_campaign(campaign: Campaign, entrant: Entrant, seed: int, trace: Trace)
             break
 
     budget.check_used(n_done)
-    runs, results = _history(batches)
-    trace.picks = {str(name): column.tolist() for name, column in runs.items()}
-    trace.picks["result"] = results.tolist()
+    tables, results = zip(*batches, strict=True)
+    settings = np.vstack([table.to_numpy(dtype=object) for table in tables])
+    trace.picks = dict(zip(map(str, tables[0].columns), settings.T.tolist(), strict=True))
+    trace.picks["result"] = np.concatenate(results).tolist()
 
 
 def _follow(plan: pd.DataFrame) -> Callable[[int], pd.DataFrame]:
@@ -123,8 +125,3 @@ def _plan(chooser: Any, lab: Lab, budget: Budget, done: pd.DataFrame | None) -> 
         return lab.control(chooser, int(budget.total), done)
     # Generously long, so that the budget runs out before the plan does.
     return lab.control(chooser, 4 * math.ceil(budget.total / lab.typical_cost()) + 64, done)
-
-
-def _history(batches: list[tuple[pd.DataFrame, Floats]]) -> tuple[pd.DataFrame, Floats]:
-    runs, results = zip(*batches, strict=True)
-    return pd.concat(runs, ignore_index=True), np.concatenate(results)

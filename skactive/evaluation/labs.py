@@ -32,7 +32,7 @@ class SpaceLab:
 
     def control(self, kind: str, n: int, done: pd.DataFrame | None) -> pd.DataFrame:
         """Plan ``n`` "random" or "sobol" runs, with repeats of those already done last."""
-        if done is None:
+        if done is None or not self._setup.space.discrete.all():
             return self._sample(n, kind, stream=2)
         plan = self._sample(n + len(done), kind, stream=2)
         return plan.iloc[np.argsort(np.isin(row_keys(plan), row_keys(done)), kind="stable")]

@@ -22,9 +22,9 @@ def evaluate(function: Callable[..., Any], runs: pd.DataFrame) -> Floats:
     names = runs.columns.tolist()
     settings = [dict(zip(names, row, strict=True)) for row in runs.to_numpy(dtype=object)]
     values = np.array([function(**factors) for factors in settings], dtype=float)
-    if (infinite := np.argwhere(np.isinf(values))).size:
+    if (infinite := np.isinf(values).nonzero()[0]).size:
         raise ValueError(
-            f"The function gave an infinite value at {settings[infinite[0, 0]]}; "
+            f"The function gave an infinite value at {settings[infinite[0]]}; "
             "a failed run is NaN or None."
         )
     return values.ravel() if values.size == len(runs) else values

@@ -85,7 +85,8 @@ def compare_searches(
     >>> from skactive import FeatureSetSearch, compare_searches
     >>> y = np.arange(30) % 2
     >>> X = np.random.default_rng(0).normal(scale=1 + y[:, None], size=(30, 50))
-    >>> search = FeatureSetSearch(n_iter=3, functions=["mean", "variance", "skewness"], cv=3)
+    >>> functions = ["mean", "variance", "skewness"]
+    >>> search = FeatureSetSearch(n_iter=3, functions=functions, cv=3, meta_model=None)
     >>> compare_searches({"adaptive": search}, X, y, cv=2).curves.columns.tolist()
     ['method', 'repeat', 'spent', 'score', 'inner_score']
     """
