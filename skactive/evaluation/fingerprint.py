@@ -15,7 +15,7 @@ from functools import cache, cached_property
 from pathlib import Path
 from types import CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
-from weakref import ReferenceType
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import pandas as pd
@@ -113,8 +113,8 @@ def _object_parts(value: Any) -> list[Any]:
         return [value.fget]
     if isinstance(value, cached_property):
         return [value.func]
-    if isinstance(value, ReferenceType):
-        return [value()]
+    if isinstance(value, WeakKeyDictionary):  # a memo, such as that of ``singledispatch``
+        return []
     if isinstance(value, MappingProxyType):
         return list(value.items())
     if hasattr(value, "__wrapped__"):  # a static or class method, or a memoised or compiled one
@@ -135,7 +135,15 @@ def _object_parts(value: Any) -> list[Any]:
         ) from error
     if isinstance(recipe, str):
         return [_release(getattr(value, "__module__", None) or "builtins"), recipe]
-    return [list(part) if isinstance(part, Iterator) else part for part in recipe]
+    parts = [list(part) if isinstance(part, Iterator) else part for part in recipe]
+    if len(parts) > 2 and isinstance(parts[2], dict | None):
+        # The object's state, less the lazy attributes that mere use adds to it.
+        parts[2] = {
+            name: held
+            for name, held in (parts[2] or {}).items()
+            if not isinstance(getattr(type(value), str(name), None), cached_property)
+        }
+    return parts
 
 
 def _function_parts(function: FunctionType) -> Iterator[Any]:

@@ -62,6 +62,22 @@ def test_code_counts_by_what_it_does(script):
     assert one == moved != two
 
 
+def test_mere_use_changes_nothing():
+    script = """
+import functools
+@functools.singledispatch
+def g(x): return x
+class A:
+  @functools.cached_property
+  def a(self): return g(1)
+f = A()
+"""
+    used = defined(script)
+    before = fingerprint(used)
+    assert used.a == 1
+    assert fingerprint(used) == before
+
+
 def test_code_in_a_users_own_module_counts():
     script = "def f(x): return helpers.g(x)"
     one, again, two = (
