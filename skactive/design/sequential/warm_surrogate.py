@@ -58,10 +58,14 @@ class WarmSurrogate(Surrogate):
         """The belief whose prior is the past; it exists before any result."""
         history = self._cold.history
         assert history.space is not None
-        unit = history.space.to_unit(history.rows[history.done])
-        return WarmProcess.fit(
-            self._recall(history.space), unit, history.y, EMPHASIS[self.direction]
-        )
+        finished, y = history.done, history.y
+        if not len(finished):
+            # Until a run succeeds, failures count as equal results, or the past's best settings
+            # would be tried for ever.
+            finished = np.flatnonzero(history.failed)
+            y = np.zeros(len(finished))
+        unit = history.space.to_unit(history.rows[finished])
+        return WarmProcess.fit(self._recall(history.space), unit, y, EMPHASIS[self.direction])
 
     @property
     def trust(self) -> float:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 from scipy.special import expit
 
-from skactive.design.warm.process import DISAGREEMENT, WarmProcess, log_slope
+from skactive.design.warm.process import WarmProcess, log_slope
 from skactive.inputs import Floats
 from skactive.models.beliefs import RegressionBelief
 from skactive.models.gp.latent import LatentProcess
@@ -61,7 +61,7 @@ class Blend:
 def mix(first: Posterior, second: Posterior, share: float) -> Posterior:
     """Merge two beliefs about the same rows; ``share`` is the weight of the second."""
     gap = second.mean - first.mean
-    rivalry = gap * np.sqrt(DISAGREEMENT * share * (1 - share))
+    rivalry = gap * np.sqrt(share * (1 - share))
     loadings, explained, inputs, kernels = [rivalry[:, None]], [], [], []
     for part, weight in (first, 1 - share), (second, share):
         scale = (np.sqrt(weight) * _scale(part))[:, None]

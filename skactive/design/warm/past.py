@@ -55,8 +55,7 @@ def recall(
     memory = _MEMORIES.get(meta_model)
     if memory is None or memory.tasks is not meta_model.tasks_:
         memory = _MEMORIES[meta_model] = _Memory(meta_model)
-    overlap = memory.overlaps.get(space, lambda: Overlap(memory.runs, space))
-    surfaces = memory.surfaces.get((overlap.box, emphasis), lambda: memory.fit(overlap, emphasis))
+    overlap, surfaces = memory.readings.get((space, emphasis), lambda: memory.read(space, emphasis))
     weights = memory.weights.get(
         _as_text(meta_features), lambda: meta_model.task_weights(meta_features)
     )
@@ -90,16 +89,21 @@ class _Memory:
 
     def __init__(self, meta_model: MetaWarmStart) -> None:
         self.tasks, self.runs = meta_model.tasks_, stack_runs(meta_model.tasks_)
-        self.overlaps, self.surfaces, self.weights = _Recent(), _Recent(), _Recent()
+        self.readings, self.weights = _Recent(), _Recent()
 
-    def fit(self, overlap: Overlap, emphasis: str | None) -> Surfaces:
-        results = [task.y for task in self.tasks.values()]
+    def read(self, space: Space, emphasis: str | None) -> tuple[Overlap, Surfaces]:
+        overlap, results = Overlap(self.runs, space), [task.y for task in self.tasks.values()]
         runs = np.split(overlap.unit, np.cumsum([len(y) for y in results])[:-1])
         usable = [~np.isnan(unit).any(axis=1) for unit in runs]
         runs = [unit[rows] for unit, rows in zip(runs, usable, strict=True)]
         results = [y[rows] for y, rows in zip(results, usable, strict=True)]
-        return Surfaces(overlap.box, runs, results, emphasis)
+        content = overlap.box, emphasis, [part.tobytes() for part in (*runs, *results)]
+        return overlap, _SURFACES.get(
+            content, lambda: Surfaces(overlap.box, runs, results, emphasis)
+        )
 
 
 # Kept beside the meta models rather than in them, since using one must not change it.
 _MEMORIES: WeakKeyDictionary[MetaWarmStart, _Memory] = WeakKeyDictionary()
+# Kept by content, so that clones of a meta model share the slow part.
+_SURFACES = _Recent()

@@ -21,7 +21,8 @@ from skactive.models.gp.warping import Outcomes
 from skactive.models.posterior import Posterior
 
 _SIGNS = np.array([1.0, 0.0, -1.0])
-_SIGN_CHANCES = np.array([0.65, 0.2, 0.15])
+# Doubt costs runs when the past is right, and saves many more when it is wrong.
+_SIGN_CHANCES = np.array([0.78, 0.1, 0.12])
 # How much of the kernel, and of the covariance between the past tasks, goes into that of g
 _NOVELTY, _SCATTER = 0.3, 0.4
 _LEVEL_VARIANCE = 30.0
@@ -29,9 +30,6 @@ _SCALE_PRIOR_RUNS = 1.0
 _BEND_STEP, _MOST_BEND_STEPS = 1.5, 3
 # No past task is a copy of the new one, so a result counts half in telling tasks apart.
 _TEMPERING = 0.5
-#: The share of the variance between rival explanations that is kept. All of it would spend runs on
-#: settling an unlikely doubt.
-DISAGREEMENT = 0.3
 
 
 class WarmProcess:
@@ -80,7 +78,7 @@ class WarmProcess:
         self.log_evidence = float(logsumexp(fits, b=_SIGN_CHANCES)) + log_slope(outcomes, bend)
         slopes = _SIGNS * scales
         self._slope = chances @ slopes
-        self._slope_sd = np.sqrt(DISAGREEMENT * chances @ (slopes - self._slope) ** 2)
+        self._slope_sd = np.sqrt(chances @ (slopes - self._slope) ** 2)
         self._scale = np.sqrt(chances @ scales**2)
         self._white_mean, self._white_targets = self._whitener @ mean, self._whitener @ targets
 

@@ -13,12 +13,13 @@ from scipy.linalg import solve_triangular
 from skactive.design.warm.pooling import pool
 from skactive.inputs import Floats, Ints
 from skactive.models.gp.evidence import Derivatives, Evidence
-from skactive.models.gp.kernel import Basis, Kernel
+from skactive.models.gp.kernel import Basis
 from skactive.models.gp.prior import BEND, NOISE, Prior
 from skactive.models.gp.warping import Outcomes
 from skactive.spaces import Space
 
-_MOST_ANCHORS = 320
+# Where tasks repeat each other's runs, the past knows single runs, and more anchors keep that.
+_MOST_ANCHORS, _MOST_ANCHORS_IF_REPEATED = 128, 320
 _MOST_ANCHOR_CANDIDATES = 1500
 _RUNS_FOR_HYPERPARAMETERS = 1500
 _RUNS_PER_TASK_FOR_HYPERPARAMETERS = 120
@@ -65,8 +66,8 @@ class Surfaces:
         vector = _hyperparameters(prior, units, scores, emphasis, rng)
         self.kernel, self.noise = prior.kernel(vector), float(np.exp(vector[NOISE]))
         self.bend, self.variance = float(vector[BEND]), 1.0
-        self._anchors = np.empty((0, len(prior.basis.coordinate_factor)))
-        self._coefficients = np.zeros((len(prior.basis.term_group), len(runs)))
+        self._anchors: Floats = np.empty((0, len(prior.basis.coordinate_factor)))
+        self._coefficients: Floats = np.zeros((len(prior.basis.term_group), len(runs)))
         if varied:
             outcomes = [Outcomes(y, emphasis, robust=True) for y in scores]
             targets = [part.warp(vector[BEND]).forward(part.tamed) for part in outcomes]
@@ -93,7 +94,8 @@ class Surfaces:
         inputs, merit = kernel.embed(distinct), np.zeros(len(distinct))
         np.maximum.at(merit, which, sign * np.concatenate(targets))
         coordinates, terms = self._split(inputs)
-        self._anchors, root = _choose_anchors(kernel, coordinates, merit, rng)
+        most = _MOST_ANCHORS_IF_REPEATED if len(distinct) < 0.9 * len(pooled) else _MOST_ANCHORS
+        self._anchors, root = self._choose_anchors(coordinates, merit, most, rng)
         local = solve_triangular(root, kernel(self._anchors, coordinates), lower=True).T
         features = np.hstack([local, terms])
         rows = np.split(which, np.cumsum([len(unit) for unit in units])[:-1])
@@ -102,6 +104,25 @@ class Surfaces:
         weights = pool([features[part] for part in rows], grams, targets, self.noise).T
         on_anchors = solve_triangular(root, weights[: len(root)], lower=True, trans="T")
         return np.vstack([on_anchors, weights[len(root) :]])
+
+    def _choose_anchors(
+        self, inputs: Floats, merit: Floats, most: int, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        """Pick runs that span the others, good ones first, by a pivoted Cholesky factorisation."""
+        chosen = np.argsort(-merit - rng.gumbel(size=len(merit)))[:_MOST_ANCHOR_CANDIDATES]
+        inputs, priority = inputs[chosen], np.exp(np.minimum(merit[chosen], 3.0))
+        left = self.kernel.diagonal(inputs)
+        negligible = min(max(self.noise / 10, 1e-7 * left.max()), left.max() / 2)
+        columns, picks = np.zeros((most, len(inputs))), []
+        for k in range(most):
+            pick = int(np.argmax(np.where(left > negligible, left * priority, 0.0)))
+            if left[pick] <= negligible:
+                break
+            column = self.kernel(inputs[[pick]], inputs)[0] - columns[:k, pick] @ columns[:k]
+            columns[k] = column / np.sqrt(left[pick])
+            left = left - columns[k] ** 2
+            picks.append(pick)
+        return inputs[picks], columns[: len(picks), picks].T
 
 
 class _JointEvidence(Evidence):
@@ -161,23 +182,3 @@ def _thinned(unit: Floats, merit: Floats, most: int, rng: np.random.Generator) -
     order = rng.permutation(np.lexsort(unit.T))
     best = order[np.argsort(-merit[order], kind="stable")[: most // 4]]
     return np.concatenate([best, order[~np.isin(order, best)]])[:most]
-
-
-def _choose_anchors(
-    kernel: Kernel, inputs: Floats, merit: Floats, rng: np.random.Generator
-) -> tuple[Floats, Floats]:
-    """Pick runs that span the others, good ones first, by a pivoted Cholesky factorisation."""
-    chosen = np.argsort(-merit - rng.gumbel(size=len(merit)))[:_MOST_ANCHOR_CANDIDATES]
-    inputs, priority = inputs[chosen], np.exp(np.minimum(merit[chosen], 3.0))
-    left = kernel.diagonal(inputs)
-    floor = 1e-7 * left.max()
-    columns, picks = np.zeros((_MOST_ANCHORS, len(inputs))), []
-    for k in range(_MOST_ANCHORS):
-        pick = int(np.argmax(np.where(left > floor, left * priority, 0.0)))
-        if left[pick] <= floor:
-            break
-        column = kernel(inputs[[pick]], inputs)[0] - columns[:k, pick] @ columns[:k]
-        columns[k] = column / np.sqrt(left[pick])
-        left = left - columns[k] ** 2
-        picks.append(pick)
-    return inputs[picks], columns[: len(picks), picks].T

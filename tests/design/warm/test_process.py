@@ -10,7 +10,7 @@ from skactive import GaussianProcess, MetaWarmStart, Real, Space
 from skactive.design.warm.blend import mix
 from skactive.design.warm.overlap import Overlap
 from skactive.design.warm.past import recall
-from skactive.design.warm.process import DISAGREEMENT, WarmProcess, _match
+from skactive.design.warm.process import WarmProcess, _match
 from skactive.models.posterior import Posterior
 
 LINE = Space({"x": (0, 1)})
@@ -69,7 +69,7 @@ def test_mixing_matches_the_moments_of_a_mixture(waves):
     second = Posterior(GRID[:, 0], (loadings**2).sum(axis=1), 0.1, loadings=loadings)
     mixed, gap = mix(first, second, 0.25), first.mean - second.mean
     expected = 0.75 * first.covariance() + 0.25 * second.covariance()
-    expected += DISAGREEMENT * 0.75 * 0.25 * np.outer(gap, gap)
+    expected += 0.75 * 0.25 * np.outer(gap, gap)
     assert_allclose(mixed.mean, 0.75 * first.mean + 0.25 * second.mean)
     assert_allclose(mixed.covariance(), expected, atol=1e-12)
     assert_allclose(mixed.variance, expected.diagonal(), atol=1e-12)

@@ -79,6 +79,17 @@ def test_running_runs_are_not_repeated():
     assert np.abs(SPACE.encode(first) - SPACE.encode(second)).max() > 0.01
 
 
+def test_the_past_cannot_hold_runs_where_they_fail():
+    def cooler(t, time, solvent):
+        return None if t > 70 else conversion(t, time, solvent)
+
+    assert designer().run(cooler, n=12).history_["failed"].sum() <= 6
+
+
+def test_the_first_run_is_not_simply_the_cheapest():
+    assert measure(designer(cost=lambda t: 1 + t / 50).suggest())[0] > 80
+
+
 def test_meta_features_narrow_the_past_and_results_can_overrule_them():
     meta = past((40, 42, 44, 98, 100, 102), described=True)
     for melting in 41, 101:
