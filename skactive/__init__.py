@@ -1,17 +1,168 @@
 """Choose what to measure next, and prove that it beats choosing at random."""
 
-from skactive.base import *  # noqa: F403
-from skactive.design.classical import *  # noqa: F403
-from skactive.design.sequential import *  # noqa: F403
-from skactive.design.warm import *  # noqa: F403
-from skactive.evaluation import *  # noqa: F403
-from skactive.learning import *  # noqa: F403
-from skactive.meta import *  # noqa: F403
-from skactive.models.bayesian import *  # noqa: F403
-from skactive.models.gp import *  # noqa: F403
-from skactive.selection import *  # noqa: F403
-from skactive.spaces import *  # noqa: F403
-from skactive.strategies import *  # noqa: F403
-from skactive.timeseries import *  # noqa: F403
+from skactive.base import Pipeline, make_pipeline
+from skactive.design.classical import (
+    Design,
+    factorial_design,
+    latin_hypercube_design,
+    optimal_design,
+    sobol_design,
+)
+from skactive.design.sequential import BayesianDesigner
+from skactive.design.warm import add_past_task
+from skactive.evaluation import (
+    Comparison,
+    compare_designers,
+    compare_searches,
+    compare_strategies,
+    rank_methods,
+)
+from skactive.learning import ActiveLearner, LowUtility, StablePredictions, StreamSampler
+from skactive.meta import MetaWarmStart, PastTask
+from skactive.models.bayesian import (
+    BayesianLinearModel,
+    BayesianModel,
+    BoundWarning,
+    Gain,
+    ParametricModel,
+    UndefinedWarning,
+    expected_information_gain,
+    model_information_gain,
+    model_probabilities,
+)
+from skactive.models.gp import GaussianProcess
+from skactive.selection import (
+    FeatureScaler,
+    FeatureSetSearch,
+    KernelRidgeClassifier,
+    collect_meta_data,
+    load_pretrained,
+)
+from skactive.spaces import Categorical, Discrete, Integer, Real, Space
+from skactive.strategies import (
+    BADGE,
+    BALD,
+    EPIG,
+    LCMD,
+    STRATEGIES,
+    CoreSet,
+    Coverage,
+    DensityWeighted,
+    Entropy,
+    ErrorCorrection,
+    ExpectedErrorReduction,
+    ExpectedImprovement,
+    ExpectedModelChange,
+    GradientEntropy,
+    InformationGain,
+    KLDisagreement,
+    LatinHypercube,
+    LeastConfident,
+    Margin,
+    MaxStd,
+    ProbabilityOfImprovement,
+    Random,
+    ScoreStrategy,
+    Sobol,
+    Strategy,
+    ThompsonSampling,
+    TypiClust,
+    UncertainCoverage,
+    UpperConfidenceBound,
+    VarianceReduction,
+    VoteEntropy,
+)
+from skactive.timeseries import (
+    FeatureFunction,
+    TimeSeriesFeatures,
+    describe_dataset,
+    describe_functions,
+    describe_table,
+    feature_catalogue,
+    read_timeseries,
+    series_from_frame,
+)
 
 __version__ = "0.1.0"
+
+__all__ = [
+    "BADGE",
+    "BALD",
+    "EPIG",
+    "LCMD",
+    "STRATEGIES",
+    "ActiveLearner",
+    "BayesianDesigner",
+    "BayesianLinearModel",
+    "BayesianModel",
+    "BoundWarning",
+    "Categorical",
+    "Comparison",
+    "CoreSet",
+    "Coverage",
+    "DensityWeighted",
+    "Design",
+    "Discrete",
+    "Entropy",
+    "ErrorCorrection",
+    "ExpectedErrorReduction",
+    "ExpectedImprovement",
+    "ExpectedModelChange",
+    "FeatureFunction",
+    "FeatureScaler",
+    "FeatureSetSearch",
+    "Gain",
+    "GaussianProcess",
+    "GradientEntropy",
+    "InformationGain",
+    "Integer",
+    "KLDisagreement",
+    "KernelRidgeClassifier",
+    "LatinHypercube",
+    "LeastConfident",
+    "LowUtility",
+    "Margin",
+    "MaxStd",
+    "MetaWarmStart",
+    "ParametricModel",
+    "PastTask",
+    "Pipeline",
+    "ProbabilityOfImprovement",
+    "Random",
+    "Real",
+    "ScoreStrategy",
+    "Sobol",
+    "Space",
+    "StablePredictions",
+    "Strategy",
+    "StreamSampler",
+    "ThompsonSampling",
+    "TimeSeriesFeatures",
+    "TypiClust",
+    "UncertainCoverage",
+    "UndefinedWarning",
+    "UpperConfidenceBound",
+    "VarianceReduction",
+    "VoteEntropy",
+    "add_past_task",
+    "collect_meta_data",
+    "compare_designers",
+    "compare_searches",
+    "compare_strategies",
+    "describe_dataset",
+    "describe_functions",
+    "describe_table",
+    "expected_information_gain",
+    "factorial_design",
+    "feature_catalogue",
+    "latin_hypercube_design",
+    "load_pretrained",
+    "make_pipeline",
+    "model_information_gain",
+    "model_probabilities",
+    "optimal_design",
+    "rank_methods",
+    "read_timeseries",
+    "series_from_frame",
+    "sobol_design",
+]

@@ -1,5 +1,9 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
+
+import skactive
 
 
 def test_import_leaves_heavy_libraries_unloaded():
@@ -10,3 +14,9 @@ def test_import_leaves_heavy_libraries_unloaded():
     modules = set(loaded.stdout.split())
     assert "skactive" in modules
     assert not modules & {"tsfresh", "numba", "matplotlib", "torch", "dask"}
+
+
+def test_the_reference_lists_exactly_the_public_names():
+    page = (Path(__file__).parents[1] / "docs" / "api.rst").read_text(encoding="utf-8")
+    listed = re.findall(r"^(?:   |\.\. data:: )(\w+)$", page, re.MULTILINE)
+    assert sorted(listed) == sorted(skactive.__all__)

@@ -57,12 +57,12 @@ def plot_curves(result: Comparison, ax: Axes | None) -> Axes:
 
 
 def _label_axes(ax: Axes, result: Comparison) -> None:
-    from matplotlib.ticker import MaxNLocator, ScalarFormatter
+    from matplotlib.ticker import MaxNLocator
 
     budget, metric = result.budgets[result.spent], result.metrics[result.score]
     if budget.log:
         ax.set_xscale("log")
-        ax.xaxis.set_major_formatter(ScalarFormatter())
+        ax.xaxis.set_major_formatter("{x:g}")
     elif result.spent == "n":
         ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     # A log axis could not show a band that reaches zero, as regret in a table does.
