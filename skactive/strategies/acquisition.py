@@ -18,7 +18,7 @@ from skactive.strategies.base import Request, Scores, Strategy, best_first
 from skactive.strategies.batch import Batch, fill_batch
 
 _LEAST_SPREAD = 1e-7  # of the spread of the results
-_FAR_BEHIND = 10.0
+_FAR_BEHIND = 1.0
 # A row is the twin of pending ones, and goes last, if they leave only this share of its variance.
 _TWIN_VARIANCE = 0.05
 _TWIN_CHARGE = 100.0
@@ -138,7 +138,7 @@ class ExpectedImprovement(Acquisition):
     Parameters
     ----------
     augmented : bool, default=False
-        Whether to discount rows that are known better than one more noisy measurement could tell.
+        Whether to discount uncertainty that one more noisy measurement could not resolve.
         The designer's ``strategy="auto"`` does.
 
     Examples
@@ -154,12 +154,13 @@ class ExpectedImprovement(Acquisition):
 
     def log_gain(self, posterior: Posterior, outlook: Outlook) -> Floats:
         lead, std = outlook.lead_and_std(posterior)
-        log_gain = np.log(std) + log_unit_improvement(lead / std)
+        share: Floats | float = 1.0
         if self.augmented:
             total = std * std + posterior.noise
-            # 1 - sqrt(noise / total), in a form that does not cancel
-            log_gain += np.log(std * std / (total + np.sqrt(posterior.noise * total)))
-        return np.asarray(log_gain)
+            share = (
+                std * std / (total + np.sqrt(posterior.noise * total))
+            )  # 1 - sqrt(noise / total)
+        return np.asarray(np.log(std) + log_unit_improvement(lead / std, share))
 
 
 class ProbabilityOfImprovement(Acquisition):
@@ -200,13 +201,16 @@ class UpperConfidenceBound(Acquisition):
         return request.direction * belief.mean(candidates) + self.kappa * belief.std(candidates)
 
 
-def log_unit_improvement(z: Floats) -> Floats:
-    """log E[max(z + e, 0)] for standard normal e, accurate however negative z is."""
+def log_unit_improvement(z: Floats, share: Floats | float = 1.0) -> Floats:
+    """log E[max(z + e, 0)] for standard normal e, accurate however negative z is.
+
+    Only ``share`` of what the uncertainty adds to ``max(z, 0)`` is counted.
+    """
     size = np.abs(z)
     # The improvement at -|z| over the normal density; far out, the difference cancels.
     ratio = 1 - size * np.sqrt(np.pi / 2) * erfcx(size * np.sqrt(0.5))
     ratio = np.where(size > 1e4, 1 / (3 + size * size), ratio)
-    behind = np.log(ratio) - 0.5 * (size * size + np.log(2 * np.pi))
+    behind = np.log(share * ratio) - 0.5 * (size * size + np.log(2 * np.pi))
     return np.asarray(np.log(size + np.exp(behind), out=behind, where=z > 0))
 
 

@@ -28,7 +28,7 @@ def test_scores_are_the_textbook_ones_against_the_best_posterior_mean(goal, sign
     improvement = std * (z * stats.norm.cdf(z) + stats.norm.pdf(z))
     for strategy, expected in [
         ("expected_improvement", improvement),
-        ("auto", improvement * (1 - np.sqrt(0.04 / (0.04 + std**2)))),
+        ("auto", improvement - (improvement - std * z.clip(0)) * np.sqrt(0.04 / (0.04 + std**2))),
         (ProbabilityOfImprovement(margin=0), stats.norm.cdf(z)),
         (UpperConfidenceBound(kappa=1.5), mean + 1.5 * std),
     ]:

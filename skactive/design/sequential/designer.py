@@ -190,7 +190,7 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
         *,
         catch: Catch = (),
         callback: Callable[[Self], Any] | None = None,
-        progress: bool = False,
+        progress: bool = True,
     ) -> Self:
         """Suggest, evaluate and record ``n`` more runs.
 
@@ -207,7 +207,7 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
             Errors of the objective that mark the run as failed instead of stopping the loop.
         callback : callable, optional
             Called with the designer after each batch, to save it, say. Returning True stops.
-        progress : bool, default=False
+        progress : bool, default=True
             Whether to show a progress bar.
         """
         from tqdm.auto import tqdm  # looks for a notebook on import

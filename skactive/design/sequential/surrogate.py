@@ -26,6 +26,7 @@ from skactive.models.seeding import seeded_clone
 from skactive.spaces.space import Space
 
 EMPHASIS = {1: "high", -1: "low", 0: None}
+_FIRST_CHECKPOINT = 64
 _TABLE_READERS = (ColumnTransformer, FunctionTransformer, GaussianProcess, ParametricModel)
 
 
@@ -65,7 +66,7 @@ class Surrogate:
     direction : {1, -1, 0}
     seed : int
     last : LatentProcess, optional
-        An earlier fit of the library's Gaussian process, to resume from.
+        A fit of the library's Gaussian process to the first results, kept to resume from.
     """
 
     def __init__(
@@ -95,7 +96,7 @@ class Surrogate:
     @property
     def latest(self) -> LatentProcess | None:
         """What the next fit can resume from."""
-        return self.estimator.latent_ if self.is_own and "estimator" in vars(self) else self.last
+        return self.last
 
     @cached_property
     def estimator(self) -> Any:
@@ -167,7 +168,22 @@ class Surrogate:
         if history.space is None:
             return model.fit(self._measured_table, history.y)
         model.space, unit = history.space, history.space.to_unit(history.rows[history.done])
+        # Resuming from a fit to a set number of first results, rather than from whichever came
+        # last, makes the model depend on the history alone: a reloaded campaign gets the same one.
+        size = _checkpoint(len(unit))
+        if not size:
+            return model.fit_encoded(history.space, unit, history.y)
+        if self.last is None or not np.array_equal(self.last.unit, unit[:size]):
+            self.last = model.fit_encoded(history.space, unit[:size], history.y[:size]).latent_
         return model.fit_encoded(history.space, unit, history.y, self.last)
+
+
+def _checkpoint(n: int) -> int:
+    """How many first results a fit to ``n`` resumes from; none while a fresh fit is as quick."""
+    size, following = 0, _FIRST_CHECKPOINT
+    while following <= n:
+        size, following = following, following + following // 4
+    return size
 
 
 def needs_few_results(template: Any) -> bool:

@@ -13,8 +13,6 @@ from skactive.models.gp.prior import BEND, NOISE, WILD_NOISE, Prior
 from skactive.models.gp.warping import Outcomes, Warp
 from skactive.models.posterior import Posterior
 
-# A resumed fit can stay in a poor optimum, so it is challenged each time the data grow this much.
-_GROWTH_BETWEEN_RESTARTS = 1.08
 _MOST_SLIPS = 3
 _SUSPECT_RESIDUALS = (3.0, 6.0)  # among few results and among many, where chance gives more
 # Nats of evidence that it takes to discount a result, and to discount the best one
@@ -56,12 +54,8 @@ class LatentProcess:
         wild = outcomes.wild
         if outcomes.constant:  # nothing to learn from, and the likelihood has no maximum
             return cls.at(prior.cautious(prior.mean, len(unit)), prior, unit, outcomes, wild)
-        starts = [prior.mean]
-        if last is not None and len(last.vector) == len(prior.mean):
-            before, now = np.log([len(last.unit), len(unit)]) // np.log(_GROWTH_BETWEEN_RESTARTS)
-            starts = [last.vector] if before == now else [last.vector, prior.mean]
-        evidence = Evidence(prior, unit, outcomes, wild)
-        loss, vector = min(map(evidence.minimise, starts), key=lambda reached: reached[0])
+        start = prior.mean if last is None or len(last.vector) != len(prior.mean) else last.vector
+        loss, vector = Evidence(prior, unit, outcomes, wild).minimise(start)
         fitted = cls.at(prior.cautious(vector, len(unit)), prior, unit, outcomes, wild)
         # A slip within the range of the other results shows only against its neighbours.
         for _ in range(_MOST_SLIPS if outcomes.robust else 0):

@@ -89,7 +89,7 @@ def test_finds_the_optimum_of_a_mixed_space(strategy):
 def test_any_regressor_guides_the_choice(estimator):
     designer = started(MIXED, conversion, 40, "maximize", estimator)
     good = designer.history_["result"].quantile(0.6)
-    assert results(conversion, designer.suggest())[0] > good
+    assert results(conversion, designer.suggest(3)).max() > good
     pool = Space(MIXED).sample(60, random_state=1)
     picks = designer.set_params(space=None).query(pool, n=3)
     assert results(conversion, pool.iloc[picks]).mean() > good

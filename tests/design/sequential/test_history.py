@@ -5,6 +5,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from joblib import parallel_config
+from sklearn.base import clone
 
 from skactive import BayesianDesigner
 
@@ -30,6 +31,14 @@ def test_a_saved_history_resumes_the_campaign(designer, runs, read, index):
     resumed = BayesianDesigner(goal="maximize", space=SPACE, random_state=0).fit(read(saved))
     pd.testing.assert_frame_equal(resumed.history_[list(designer.history_)], designer.history_)
     pd.testing.assert_frame_equal(resumed.suggest(2), designer.suggest(2))
+
+
+@pytest.mark.parametrize(("n", "batch_size"), [(20, 1), (84, 7)])
+def test_a_reloaded_campaign_suggests_what_the_live_one_does(designer, n, batch_size):
+    rng = np.random.default_rng(0)
+    designer.run(lambda heat, solvent: np.sin(heat / 9) + rng.normal(0, 0.1), n, batch_size)
+    resumed = clone(designer).fit(pd.read_csv(io.StringIO(designer.history_.to_csv())))
+    pd.testing.assert_frame_equal(resumed.suggest(2), designer.suggest(2), atol=0.01)
 
 
 def test_a_history_resumes_without_a_space_too(runs):
