@@ -24,7 +24,7 @@ def reaction_yield(bulk, temperature, catalyst, ligand):
 meta = MetaWarmStart(random_state=0)
 for number, bulk in enumerate([0.05, 0.1, 0.2, 0.3, 0.7, 0.75, 0.9, 0.95]):
     campaign = BayesianDesigner(goal="maximize", space=space, random_state=number)
-    campaign.run(partial(reaction_yield, bulk), n=25)
+    campaign.run(partial(reaction_yield, bulk), n=25, progress=False)
     add_past_task(meta, campaign, f"bulk {bulk}", meta_features={"bulk": bulk})
 
 new_substrate = partial(reaction_yield, 0.8)
@@ -44,7 +44,7 @@ result = compare_designers(
 )
 print("Yield short of the best after 12 runs:", result.summary()["median"].round(1).to_dict())
 
-warm.run(new_substrate, n=6)
+warm.run(new_substrate, n=6, progress=False)
 print(warm.history_.round(1).to_string())
 print(f"Trust in the past: {warm.trust_in_past_:.2f}")
 
