@@ -96,11 +96,19 @@ def error_ratios(options, family, task, name):
         cache=options.cache / "labels",
         progress=False,
     )
-    errors = {
-        method: np.maximum(classifies - result.scores(method).mean(), LEAST_ERROR)
-        for method in [*methods, "random"]
-    }
-    return {method: geometric_mean(errors[method] / errors["random"]) for method in methods}
+    ratios = dict.fromkeys(methods, np.nan)  # stays so for a peer that fails on every fold
+    for method in ratios.keys() & set(result.methods):
+        scores = result.scores(method)
+        error, baseline = (
+            np.maximum(classifies - each.mean(), LEAST_ERROR)
+            for each in (scores, result.scores("random").loc[scores.index])
+        )
+        ratios[method] = geometric_mean(error / baseline)
+    return ratios
+
+
+def over_pools(table):
+    return np.exp(np.log(table).mean(axis=1, skipna=False))
 
 
 def main():
@@ -128,10 +136,8 @@ def main():
                     for name in halves[half]
                 }
             )
-            means = {half: table[half].apply(geometric_mean, axis=1) for half in options.halves}
-            table = table.droplevel(0, axis=1).assign(
-                **means, all=table.apply(geometric_mean, axis=1)
-            )
+            means = {half: over_pools(table[half]) for half in options.halves}
+            table = table.droplevel(0, axis=1).assign(**means, all=over_pools(table))
             print(f"\n{family}, {task}\n{table.round(3).to_string()}", flush=True)
 
 
