@@ -6,7 +6,7 @@ from sklearn.model_selection import LeaveOneOut, cross_val_predict
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skactive import FeatureScaler, KernelRidgeClassifier
-from skactive.selection.classifier import ALPHAS
+from skactive.selection.classifier import ALPHAS, _leave_one_out
 
 
 @parametrize_with_checks([KernelRidgeClassifier(), FeatureScaler()])
@@ -18,12 +18,14 @@ def test_it_is_ridge_regression_in_the_kernels_space_tuned_by_leaving_one_out():
     X, y = make_classification(24, 6, n_informative=4, n_classes=3, random_state=1)
     distances = cdist(X, X, "sqeuclidean")
     embedded, targets = np.linalg.cholesky(np.exp(-distances / distances.mean() / 2)), np.eye(3)[y]
-    errors = [
-        np.sum((cross_val_predict(Ridge(a), embedded, targets, cv=LeaveOneOut()) - targets) ** 2)
-        for a in ALPHAS
-    ]
+    misses = {
+        alpha: targets - cross_val_predict(Ridge(alpha), embedded, targets, cv=LeaveOneOut())
+        for alpha in ALPHAS
+    }
+    values, vectors = np.linalg.eigh(embedded @ embedded.T)
+    np.testing.assert_allclose(_leave_one_out(values + 0.1, vectors, targets)[2], misses[0.1])
     model = KernelRidgeClassifier().fit(X, y)
-    assert model.alpha_ == ALPHAS[np.argmin(errors)]
+    assert model.alpha_ == min(misses, key=lambda alpha: np.sum(misses[alpha] ** 2))
     expected = Ridge(model.alpha_).fit(embedded, targets).predict(embedded)
     np.testing.assert_allclose(model.decision_function(X), expected, atol=1e-8)
 
