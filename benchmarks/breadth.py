@@ -1,9 +1,10 @@
 """Time every public call on a small input and on one ten times larger, with peak memory.
 
-python -m benchmarks.breadth [--only WORD]
+python -m benchmarks.breadth [--only PATTERN]
 """
 
 import argparse
+import re
 import subprocess
 import sys
 import tempfile
@@ -221,12 +222,12 @@ def import_seconds():
 
 def main():
     options = argparse.ArgumentParser(description=__doc__)
-    options.add_argument("--only", default="", help="time the calls whose name holds this")
+    options.add_argument("--only", default="", help="time the calls whose name matches")
     only = options.parse_args().only
     print("| Call | Size | Seconds | At ten times the size | Growth | Peak MB there |")
     print("|---|---|--:|--:|--:|--:|")
     for name, unit, size, prepare in cases():
-        if only in name:
+        if re.search(only, name):
             small = cpu_seconds(prepare(size), repeats=2)  # the first call may compile
             call = prepare(10 * size)
             large, peak = cpu_seconds(call, repeats=1), peak_megabytes(call)

@@ -10,7 +10,15 @@ from skactive.inputs.checks import (
 )
 from skactive.inputs.keys import Keys, row_keys
 from skactive.inputs.parallel import parallel_map
-from skactive.inputs.rows import as_rows, concat_rows, map_chunks, match_columns, n_rows, take_rows
+from skactive.inputs.rows import (
+    as_pandas,
+    as_rows,
+    concat_rows,
+    map_chunks,
+    match_columns,
+    n_rows,
+    take_rows,
+)
 from skactive.inputs.targets import as_targets, infer_labels, missing_mask
 from skactive.inputs.types import Bools, Floats, Ints, Rows, Seed
 
@@ -22,6 +30,7 @@ __all__ = [
     "Rows",
     "Seed",
     "as_generator",
+    "as_pandas",
     "as_rows",
     "as_targets",
     "check_choice",

@@ -31,6 +31,14 @@ def as_rows(X: Rows) -> Rows:
     )
 
 
+def as_pandas(table: Rows) -> pd.DataFrame:
+    """Return a frame of any library, or whatever else pandas reads, as a pandas frame."""
+    if is_into_dataframe(table) and not isinstance(table, pd.DataFrame):
+        # Lists keep integers with gaps and text as they are, and need no pyarrow.
+        table = nw.from_native(table, eager_only=True).to_dict(as_series=False)
+    return pd.DataFrame(table)
+
+
 def n_rows(X: Rows) -> int:
     """Count the rows of ``X``."""
     return int(X.shape[0]) if hasattr(X, "shape") else len(X)

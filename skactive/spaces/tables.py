@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from skactive.inputs import Floats, Ints
+from skactive.inputs import Floats, Ints, as_pandas
 from skactive.spaces.categorical import Categorical, is_missing
 from skactive.spaces.factors import NumericFactor
 
@@ -27,7 +27,7 @@ def as_frame(table: Any, names: Sequence[Hashable] | None = None) -> pd.DataFram
     if isinstance(table, pd.DataFrame):
         return table
     if nw.dependencies.is_into_dataframe(table):
-        return pd.DataFrame(nw.from_native(table, eager_only=True).to_dict(as_series=False))
+        return as_pandas(table)
     if isinstance(table, pd.Series) and names is not None:
         is_column = len(names) == 1 and names[0] not in table.index
         return table.to_frame(names[0]) if is_column else pd.DataFrame([table.to_dict()])
