@@ -160,8 +160,7 @@ class Campaign:
         strategy, surrogate = self.strategy, self.surrogate
         failures = self.failures if strategy.needs_model else None
         reads_posterior = isinstance(strategy, _POSTERIOR_STRATEGIES)
-        all_failed = failures is not None and not len(self.history.done)
-        takes_past = strategy.needs_model and (reads_posterior or not use_model) and not all_failed
+        takes_past = strategy.needs_model and (reads_posterior or not use_model)
         if isinstance(surrogate, WarmSurrogate) and takes_past:
             view = surrogate.warm_view()
             if not reads_posterior:
