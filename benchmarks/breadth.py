@@ -114,6 +114,13 @@ def past(n_tasks):
     return partial(sk.MetaWarmStart().fit, table, results, tasks=np.arange(len(table)) // 40)
 
 
+def suggest_warm(n_tasks):
+    # A meta model's summary of the past is remembered, so this times the later suggestions.
+    call = suggest(10, meta_model=past(n_tasks)())
+    call()
+    return call
+
+
 def posterior(size):
     return partial(kinetics().fit, doses(size), saturation(doses(size)["s"], 1.2, 0.8))
 
@@ -180,7 +187,7 @@ def cases():
     forest = MODELS["regression"]["forest"]
     yield "suggest: forest", "runs", 30, partial(suggest, estimator=forest)
     yield "suggest: batch", "picks", 3, partial(suggest, 30)
-    yield "suggest: warm", "past tasks", 10, lambda n: suggest(10, meta_model=past(n)())
+    yield "suggest: warm", "past tasks", 10, suggest_warm
     yield "suggest: estimate", "picks", 2, estimate
     yield "BayesianDesigner.query", "candidates", 5000, query_table
     yield "BayesianDesigner.run", "runs", 10, campaign
