@@ -137,7 +137,8 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
         """Add to the history; a finished run completes its running twin. See :meth:`fit`."""
         campaign = self._current()
         more = self._read(campaign, X, y, failed)
-        return self._adopt(campaign.after(campaign.history.joined(more)))
+        history = campaign.history.joined(more, replicates=campaign.replicates)
+        return self._adopt(campaign.after(history))
 
     def suggest(self, n: int = 1) -> pd.DataFrame:
         """Choose a table of ``n`` new runs from the space. Nothing is recorded."""

@@ -18,6 +18,7 @@ from skactive.design.sequential.results import (
     read_results,
     result_columns,
 )
+from skactive.design.sequential.twins import find_twins
 from skactive.inputs import (
     Bools,
     Ints,
@@ -27,14 +28,12 @@ from skactive.inputs import (
     infer_labels,
     match_columns,
     n_rows,
-    row_keys,
     take_rows,
 )
 from skactive.spaces.space import Space
 from skactive.spaces.tables import as_frame
 
 _N_LEADERS = 3
-_SAME_RUN = 1e-6  # of a factor's range: what a trip through a file or single precision can blur
 
 
 @dataclass(frozen=True)
@@ -130,14 +129,21 @@ class History:
         rows = space.read(table) if len(self) else np.empty((0, len(space)))
         return replace(self, space=space, rows=rows)
 
-    def joined(self, more: Self) -> Self:
-        """Let each finished run of ``more`` complete a running twin; append all the others."""
+    def joined(self, more: Self, *, replicates: bool = False) -> Self:
+        """Let each run of ``more`` update its running twin, and append those that have none.
+
+        With ``replicates``, a table in which no run has finished starts all its runs anew.
+        """
         if not len(self):
             return more
         if self.space is None:
             more = replace(more, rows=self.read_rows(more.rows))
-        places = self._places(more)
-        fresh = np.flatnonzero(places >= len(self))
+        reported = np.setdiff1d(np.arange(len(more)), more.running)
+        if len(reported) or not replicates:
+            reported = np.concatenate([reported, more.running])
+        places, is_rounded = find_twins(self, more, reported)
+        fresh = np.flatnonzero(places < 0)
+        places[fresh] = len(self) + np.arange(len(fresh))
 
         def merged(old: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
             column = np.concatenate([old, new[fresh]])
@@ -149,6 +155,8 @@ class History:
             for name in self.notes | more.notes
         }
         rows = concat_rows([self.rows, take_rows(more.rows, fresh)])
+        if is_rounded.any():  # the rounded settings are those that were really used
+            rows[places[is_rounded]] = more.rows[is_rounded]
         results = merged(self._results_shaped_like(more), more._results_shaped_like(self))
         failed = merged(self.failed, more.failed)
         return replace(self, rows=rows, results=results, failed=failed, notes=notes)
@@ -161,23 +169,6 @@ class History:
         columns = {**result_columns(self.results), FAILED: self.failed, **self.notes}
         outcomes = pd.DataFrame(columns).infer_objects()
         return pd.concat([runs.reset_index(drop=True), outcomes], axis=1)
-
-    def _places(self, more: Self) -> Ints:
-        """The position that each run of ``more`` gets."""
-        places = np.full(len(more), -1)
-        waiting = list(self.running)
-        if waiting:
-            mine, theirs = self._fingerprints(), more._fingerprints()
-            tolerance = 0 if self.space is None else _SAME_RUN
-            for run in np.setdiff1d(np.arange(len(more)), more.running):
-                twins = np.flatnonzero((abs(mine[waiting] - theirs[run]) <= tolerance).all(axis=1))
-                if len(twins):
-                    places[run] = waiting.pop(twins[0])
-        places[places < 0] = len(self) + np.arange(np.sum(places < 0))
-        return places
-
-    def _fingerprints(self) -> NDArray[Any]:
-        return row_keys(self.rows)[:, None] if self.space is None else self.space.to_unit(self.rows)
 
     def _results_shaped_like(self, other: Self) -> NDArray[Any]:
         """Runs without any result do not yet say how many outputs a run has."""

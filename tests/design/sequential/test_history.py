@@ -144,3 +144,39 @@ def test_a_callback_can_stop_and_progress_is_shown(designer, capsys):
     )
     assert len(designer.history_) == 4
     assert "4/9" in capsys.readouterr().err
+
+
+def test_rounded_settings_complete_their_running_runs(designer):
+    runs = designer.suggest(4)
+    designer.teach(runs).teach(runs.round()[::-1], [4, 3, 2, 1])
+    assert designer.history_["result"].tolist() == [1, 2, 3, 4]
+    assert designer.history_["heat"].tolist() == runs["heat"].round().tolist()
+
+
+@pytest.mark.parametrize(
+    ("factor", "running", "other"),
+    [((20, 120), 59.44, 59.5), ((20, 120), 57.0, 60.0), (range(10**7), 101, 100)],
+)
+def test_a_run_nearby_is_not_taken_for_a_rounded_one(designer, factor, running, other):
+    designer.set_params(space={"heat": factor}).teach({"heat": running})
+    assert designer.teach({"heat": other}, 1.0).history_["heat"].tolist() == [running, other]
+
+
+def test_an_exact_twin_goes_before_a_rounded_one(designer):
+    designer.set_params(space={"heat": (20, 120)}).teach({"heat": [60.2, 59.9]})
+    designer.teach({"heat": [60.0, 60.2]}, [1, 2])
+    assert designer.history_[["heat", "result"]].to_numpy().tolist() == [[60.2, 2], [60, 1]]
+
+
+@pytest.mark.parametrize("replicates", [False, True])
+def test_reporting_part_of_a_batch_does_not_double_the_rest(designer, runs, replicates):
+    designer.set_params(replicates=replicates).teach(runs[:3]).teach(runs[:3], [None, 1, None])
+    np.testing.assert_array_equal(designer.history_["result"], [np.nan, 1, np.nan])
+    assert len(designer.teach(runs[:1]).history_) == 3 + replicates
+
+
+def test_notes_tell_running_replicates_apart(designer, runs):
+    vials = runs.iloc[[0, 0]].assign(vial=["A", "B"])
+    designer.teach(vials).teach(vials[1:], [5.0])
+    assert designer.history_["vial"].tolist() == ["A", "B"]
+    np.testing.assert_array_equal(designer.history_["result"], [np.nan, 5])
