@@ -13,15 +13,18 @@ from skactive.strategies.base import (
     Request,
     Scores,
     Strategy,
+    best_first,
     gaps_to_pending,
     sample_positions,
 )
-from skactive.strategies.batch import Batch, nearest
+from skactive.strategies.batch import Batch, nearest, per_cost
 from skactive.strategies.diversity import taken_rows
 from skactive.strategies.uncertainty import Margin, closeness
 
 _MOST_TARGETS = 2048
-_SECOND_OPINION_WEIGHT = 0.3
+_WIDER_LIST = 5
+# The weight of a forest's probabilities. Boosting on few labels is nearly always sure of itself.
+_OPINION_ON_BOOSTING, _OPINION_ON_OTHERS = 0.8, 0.3
 
 
 class CoverageBatch(Batch):
@@ -121,16 +124,26 @@ class UncertainCoverage(Strategy):
         return Margin().scores(belief, candidates, request)
 
     def screen(self, belief: ClassBelief, candidates: Rows, request: Request) -> Scores:
-        return self.scores(belief, candidates, request)
+        scores = self.scores(belief, candidates, request)
+        if belief.family == "forest":
+            return scores
+        # A model can be sure and wrong, so a forest is asked about a wider list of rows.
+        order = request.rng.permutation(len(scores))
+        size = _WIDER_LIST * self.shortlist_size(len(scores), request.n)
+        wide = order[best_first(per_cost(scores, request.cost)[order], size)]
+        rows = take_rows(candidates, wide)
+        if (opinion := Neighbourhood(belief, rows).second_opinion(rows)) is None:
+            return scores
+        weight = _OPINION_ON_BOOSTING if belief.family == "boosting" else _OPINION_ON_OTHERS
+        scores = np.zeros(len(scores))
+        scores[wide] = closeness((1 - weight) * belief.proba(rows) + weight * opinion)
+        return scores
 
     def shortlist_size(self, n_candidates: int, n: int) -> int:
         return max(int(np.clip(n_candidates // 5, 300, 1000)), 3 * n)
 
     def start_batch(self, belief: Any, candidates: Rows, scores: Scores, request: Request) -> Batch:
         hood = Neighbourhood(belief, candidates)
-        if (opinion := hood.second_opinion(candidates)) is not None:
-            weight = _SECOND_OPINION_WEIGHT
-            scores = closeness((1 - weight) * belief.proba(candidates) + weight * opinion)
         weights = ((scores + 1e-3) ** 2).astype(np.float32)
         chosen = sample_positions(len(scores), _MOST_TARGETS, request.rng)
         places = hood.place(candidates)
