@@ -23,7 +23,7 @@ def _as_saved(cell: object) -> Hashable:
     """Return a key that is the same before and after a trip through a text file."""
     text = str(cell)
     if text.lower() in ("true", "false"):
-        return text.lower()
+        return "1" if text.lower() == "true" else "0"
     try:
         return f"{float(text):.12g}"
     except ValueError:

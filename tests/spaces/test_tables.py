@@ -127,3 +127,7 @@ def test_space_from_a_table():
 def test_a_stray_text_does_not_turn_numbers_into_levels():
     with pytest.raises(ValueError, match="Column 't' holds '1,5' in row 2"):
         Space.from_table({"t": ["1.0", "2.0", "1,5"]})
+
+
+def test_booleans_saved_as_numbers():
+    assert_array_equal(Space({"stir": [True, False]}).read({"stir": [0, 1.0]})[:, 0], [1, 0])

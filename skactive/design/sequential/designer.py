@@ -17,7 +17,7 @@ from skactive.design.sequential.costs import costs_of
 from skactive.design.sequential.history import History
 from skactive.design.sequential.proposals import propose
 from skactive.design.sequential.reporting import ReportMixin
-from skactive.design.sequential.results import FAILED, is_result_column
+from skactive.design.sequential.results import FAILED, find_result_columns, is_result_column
 from skactive.design.sequential.running import Catch, evaluate
 from skactive.inputs import Floats, Ints, Rows, Seed, as_generator, check_count, take_rows
 from skactive.models.gp import GaussianProcess
@@ -118,11 +118,11 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
         X : table
             The runs, with columns matched by name. A saved ``history_`` needs no other argument.
         y : array-like of shape (n_runs,) or (n_runs, n_outputs), optional
-            The results. None or NaN marks a run that is still running.
+            The results, in the order of the runs. None or NaN marks a run that is still running.
         failed : array-like of bool, optional
             Runs that gave no result. Later runs avoid their neighbourhood.
         """
-        if y is None and not any(map(is_result_column, getattr(X, "columns", ()))):
+        if y is None and not find_result_columns(getattr(X, "columns", ())):
             raise ValueError(
                 "BayesianDesigner requires y to be passed, but the target y is None, and X has no "
                 "'result' column. To record runs that are still running, use teach(runs)."

@@ -13,7 +13,8 @@ from sklearn.utils import check_array
 
 from skactive.design.sequential.results import (
     FAILED,
-    is_result_column,
+    check_same_order,
+    find_result_columns,
     read_failed,
     read_results,
     result_columns,
@@ -70,17 +71,24 @@ class History:
         notes = {}
         X = _as_runs(X) if space is None else as_frame(X, space.names)
         if isinstance(X, pd.DataFrame):
-            outcomes = [name for name in X.columns if is_result_column(name)]
+            check_same_order(X, y, "y")
+            check_same_order(X, failed, "failed")
+            outcomes = find_result_columns(X.columns)
             if y is None and outcomes:
+                X = X.dropna(how="all") if failed is None else X  # a sheet's empty lines
                 y = X[outcomes] if len(outcomes) > 1 else X[outcomes[0]]
             if failed is None and FAILED in X.columns:
                 failed = X[FAILED]
             others = [name for name in X.columns if name not in [*outcomes, FAILED]]
             if space is None:
-                X = X[[name for name in others if not _is_saved_index(name)]]
+                X = X[[name for name in others if not _is_unnamed(name)]]
             elif not isinstance(X.columns, pd.RangeIndex):
                 extra = (name for name in others if name not in space.factors)
-                notes = {name: X[name].to_numpy(object, copy=True) for name in extra}
+                notes = {
+                    name: X[name].to_numpy(object, copy=True)
+                    for name in extra
+                    if not (_is_unnamed(name) and X[name].tolist() == list(range(len(X))))
+                }
         rows = space.read(X) if space is not None else take_rows(X, np.arange(n_rows(X)))
         mask = read_failed(failed, n_rows(rows))
         return cls(space, rows, read_results(y, mask, labels=labels), mask, notes)
@@ -198,6 +206,6 @@ def _as_runs(X: Rows) -> Rows:
     return X
 
 
-def _is_saved_index(name: Any) -> bool:
-    """Whether this is what pandas calls the index that ``to_csv`` wrote."""
-    return isinstance(name, str) and name.startswith("Unnamed: ")
+def _is_unnamed(name: Any) -> bool:
+    """Whether pandas or polars read this column without a header, as a saved index has none."""
+    return isinstance(name, str) and (not name or name.startswith("Unnamed: "))

@@ -1,6 +1,8 @@
 """Read what runs gave: numbers or class labels, gaps and failures."""
 
 import re
+from collections.abc import Collection
+from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
@@ -9,7 +11,8 @@ from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
 
 from skactive.inputs import Bools, as_targets
-from skactive.spaces.tables import cell_error, read_numbers
+from skactive.spaces.categorical import Categorical
+from skactive.spaces.tables import cell_error, read_levels, read_numbers
 
 RESULT, FAILED = "result", "failed"
 
@@ -17,6 +20,27 @@ RESULT, FAILED = "result", "failed"
 def is_result_column(name: Any) -> bool:
     """Whether a column of a history holds results: ``result``, or ``result_0``, ``result_1``..."""
     return isinstance(name, str) and re.fullmatch(rf"{RESULT}(_\d+)?", name) is not None
+
+
+def find_result_columns(columns: Collection[Any]) -> list[str]:
+    """The columns that hold a history's results; a ``result_2`` beside ``result`` is a note."""
+    if RESULT in columns:
+        return [RESULT]
+    return list(takewhile(columns.__contains__, (f"{RESULT}_{output}" for output in count())))
+
+
+def check_same_order(runs: pd.DataFrame, column: Any, name: str) -> None:
+    """Refuse a column whose own index pairs it with the runs otherwise than its positions do."""
+    if not isinstance(column, pd.Series | pd.DataFrame) or len(column) != len(runs):
+        return
+    index = column.index
+    if index.equals(runs.index) or index.equals(pd.RangeIndex(len(runs))):
+        return
+    if index.is_unique and index.isin(runs.index).all():
+        raise ValueError(
+            f"{name} has the index of the runs in another order. Pass {name}.loc[X.index] to pair "
+            f"them by index, or {name}.to_numpy() to pair them by position."
+        )
 
 
 def result_columns(results: NDArray[Any]) -> dict[str, NDArray[Any]]:
@@ -36,9 +60,10 @@ def read_failed(failed: Any, n: int) -> Bools:
     if flags.dtype == bool:
         return flags.copy()
     column = pd.Series(flags, name=FAILED)
-    for row in np.flatnonzero(column.notna() & ~column.isin([True, False, 0, 1])):
+    positions = read_levels(column, Categorical([False, True, None]), allow_unknown=True)
+    for row in np.flatnonzero(positions < 0):
         raise cell_error(column, int(row), "expected True or False")
-    return np.asarray(column.isin([True, 1]))
+    return np.asarray(positions == 1)
 
 
 def read_results(y: Any, failed: Bools, *, labels: bool) -> NDArray[Any]:
@@ -67,6 +92,8 @@ def read_results(y: Any, failed: Bools, *, labels: bool) -> NDArray[Any]:
 
 def _read_numbers(name: Any, cells: NDArray[Any], failed: Bools) -> NDArray[Any]:
     absent = failed | pd.isna(cells)
+    if cells.dtype.kind in "OU":
+        absent |= np.array([isinstance(cell, str) and not cell.strip() for cell in cells], bool)
     if cells.dtype.kind not in "biuf" or np.isinf(cells).any():
         cells = read_numbers(pd.Series(np.where(absent, 0, cells.astype(object)), name=name))
     return np.where(absent, np.nan, cells.astype(float))

@@ -180,3 +180,32 @@ def test_notes_tell_running_replicates_apart(designer, runs):
     designer.teach(vials).teach(vials[1:], [5.0])
     assert designer.history_["vial"].tolist() == ["A", "B"]
     np.testing.assert_array_equal(designer.history_["result"], [np.nan, 5])
+
+
+def test_results_indexed_in_another_order_are_not_paired_wrongly(designer, runs):
+    y = pd.Series([3.0, 1, 2, 6, 5, 4], index=runs.index)
+    with pytest.raises(ValueError, match="y has the index of the runs in another order"):
+        designer.fit(runs, y.sort_values())
+    shuffled = runs.set_axis([3, 0, 5, 1, 4, 2])
+    for index in shuffled.index, range(6):
+        assert designer.fit(shuffled, y.set_axis(index)).history_["result"].tolist() == list(y)
+
+
+def test_a_sheet_with_empty_lines_blank_cells_and_flags_as_text(designer):
+    sheet = "heat,solvent,result,failed\n30,THF,1.5,FALSE\n40,THF, ,TRUE\n50,THF, ,\n,,,\n"
+    history = designer.fit(pd.read_csv(io.StringIO(sheet), dtype=str)).history_
+    np.testing.assert_array_equal(history["result"], [1.5, np.nan, np.nan])
+    assert history["failed"].tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize("space", [SPACE, None])
+@pytest.mark.parametrize("read", [pd.read_csv, pl.read_csv])
+def test_a_saved_index_does_not_become_a_column(designer, runs, read, space):
+    saved = designer.set_params(space=space).fit(runs[::2], [1, 2, 3]).history_
+    assert list(designer.fit(read(io.StringIO(saved.to_csv()))).history_) == list(saved)
+
+
+def test_a_note_named_like_a_further_result_stays_a_note(designer, runs):
+    saved = designer.fit(runs.assign(result_2=7), range(6)).history_
+    assert designer.fit(saved).history_["result_2"].tolist() == [7] * 6
+    assert designer.best_["result"] == 5
