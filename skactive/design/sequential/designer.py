@@ -1,6 +1,6 @@
 """Sequential experimental design around any scikit-learn estimator."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
@@ -221,7 +221,8 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
                 left -= len(runs)
                 if progress and hasattr(self, "best_"):
                     bar.set_postfix(best=self.best_["result"])
-                if callback is not None and callback(self) is True:
+                stop = None if callback is None else callback(self)
+                if stop is True or stop is np.True_:  # not whatever a saving function returns
                     break
         return self
 
@@ -242,9 +243,18 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
 
     def set_params(self, **params: Any) -> Self:
         """Change settings, such as the goal or the space; the history is kept."""
+        space = self.space
         super().set_params(**params)
         if self.__sklearn_is_fitted__():
-            self._campaign = self._resumed()
+            try:
+                self._campaign = self._resumed()
+            except (TypeError, ValueError) as error:
+                self.space = space  # or history_ could no longer be read
+                error.add_note(
+                    "The space is unchanged. A new one must hold the recorded runs' levels; "
+                    "rule a level out with Space(feasible=...)."
+                )
+                raise
         return self
 
     def __sklearn_is_fitted__(self) -> bool:
@@ -278,6 +288,8 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
             return self._new_campaign()
         settings = self._campaign.settings.items()
         unchanged = all(getattr(self, name) is value for name, value in settings)
+        if unchanged and isinstance(self.space, Mapping):  # a dict may have been edited in place
+            unchanged = as_space(self.space) == self._campaign.history.space
         return self._campaign if unchanged else self._resumed()
 
     def _read(self, campaign: Campaign, X: Rows, y: Any, failed: Any) -> History:

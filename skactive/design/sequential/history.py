@@ -130,12 +130,19 @@ class History:
         return rows if self.space is None else self.space.table(rows)
 
     def within(self, space: Space | None) -> Self:
-        """The same runs, read in another space."""
-        table = self.table(self.rows)
+        """The same runs, read in another space. A factor can become a note, and a note a factor."""
+        table, notes = self.table(self.rows), self.notes
         if space is None:
             return replace(self, space=None, rows=table)
-        rows = space.read(table) if len(self) else np.empty((0, len(space)))
-        return replace(self, space=space, rows=rows)
+        if not len(self):
+            return replace(self, space=space, rows=np.empty((0, len(space))))
+        if isinstance(table, pd.DataFrame) and not isinstance(table.columns, pd.RangeIndex):
+            if notes:
+                table = pd.concat([table, pd.DataFrame(notes, table.index, dtype=object)], axis=1)
+            notes = {
+                name: table[name].to_numpy(object) for name in table if name not in space.names
+            }
+        return replace(self, space=space, rows=space.read(table), notes=notes)
 
     def joined(self, more: Self, *, replicates: bool = False) -> Self:
         """Let each run of ``more`` update its running twin, and append those that have none.

@@ -80,7 +80,8 @@ class ReportMixin:
         table : DataFrame
             The factors, the ``predicted`` response, and ``lower`` and ``upper`` bounds that hold
             it with probability ``level``. When optimising, also the ``chance_of_improvement``
-            and a ``reason`` in words; after any failure, the ``chance_of_success``.
+            and a ``reason`` in words; after any failure, the ``chance_of_success``. A name that
+            a factor has taken gets a trailing underscore.
         """
         campaign, rows = self._fitted().covering(X)
         return _beside(campaign, rows, forecasts.reasons(campaign, rows, level))
@@ -126,4 +127,5 @@ class ReportMixin:
 
 def _beside(campaign: Campaign, rows: Rows, columns: pd.DataFrame) -> pd.DataFrame:
     runs = as_frame(campaign.history.table(rows)).reset_index(drop=True)
-    return pd.concat([runs, columns], axis=1)
+    taken = {name: f"{name}_" for name in columns if name in runs}
+    return pd.concat([runs, columns.rename(columns=taken)], axis=1)

@@ -209,3 +209,28 @@ def test_a_note_named_like_a_further_result_stays_a_note(designer, runs):
     saved = designer.fit(runs.assign(result_2=7), range(6)).history_
     assert designer.fit(saved).history_["result_2"].tolist() == [7] * 6
     assert designer.best_["result"] == 5
+
+
+def test_a_space_that_cannot_hold_the_runs_leaves_the_designer_usable(designer, runs):
+    designer.fit(runs, range(6))
+    with pytest.raises(ValueError, match="Column 'solvent' holds 'THF'"):
+        designer.set_params(space=SPACE | {"solvent": ["None", "DMF"]})
+    assert designer.best_["result"] == 5
+
+
+def test_a_dropped_factor_is_kept_as_a_note_and_can_return(designer, runs):
+    before = designer.fit(runs, range(6)).history_
+    designer.set_params(space={"heat": (20, 120)})
+    assert designer.history_["solvent"].tolist() == runs["solvent"].tolist()
+    pd.testing.assert_frame_equal(designer.set_params(space=SPACE).history_, before)
+
+
+def test_bounds_edited_in_place_are_kept_to(designer, runs):
+    designer.set_params(space=dict(SPACE)).fit(runs, range(6))
+    designer.space["heat"] = (20, 30)
+    assert designer.suggest(2)["heat"].max() <= 30
+
+
+def test_a_comparison_of_results_can_stop_a_run(designer):
+    designer.run(lambda heat, solvent: heat, n=3, callback=lambda d: d.history_["result"].max() > 0)
+    assert len(designer.history_) == 1

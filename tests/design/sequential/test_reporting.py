@@ -94,3 +94,9 @@ def test_reports_say_why_they_cannot_be_given(designer):
         designer.plot_surrogate("c")
     with pytest.raises(AttributeError, match="have a best run"):
         BayesianDesigner(goal="explore").fit([[0], [1]], [0, 1]).best_  # noqa: B018
+
+
+def test_factors_may_be_named_like_the_forecasts_columns():
+    designer = BayesianDesigner(goal="maximize", space={"lower": (0, 1)}, random_state=0)
+    best = designer.fit({"lower": [0, 0.5, 1]}, [10, 20, 30]).predict_best()
+    assert list(best.index) == ["lower", "predicted", "lower_", "upper"]
