@@ -155,7 +155,8 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
         Parameters
         ----------
         X : table, optional
-            The candidates; by default, the runs of the history that have no result.
+            The candidates; by default, the runs of the history that have no result. Those
+            outside the space's bounds or constraints are never offered.
         n : int, default=1
         pending : array-like of int, optional
             Positions of candidates that are running, besides those that the history knows of.
@@ -249,11 +250,12 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
             try:
                 self._campaign = self._resumed()
             except (TypeError, ValueError) as error:
-                self.space = space  # or history_ could no longer be read
-                error.add_note(
-                    "The space is unchanged. A new one must hold the recorded runs' levels; "
-                    "rule a level out with Space(feasible=...)."
-                )
+                if self.space is not space:
+                    self.space = space  # or history_ could no longer be read
+                    error.add_note(
+                        "The space is unchanged. A new one must hold the recorded runs' levels; "
+                        "rule a level out with Space(feasible=...)."
+                    )
                 raise
         return self
 

@@ -7,6 +7,7 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from skactive.design.sequential.campaign import Campaign
+from skactive.design.sequential.candidates import allowed
 from skactive.inputs import Floats, Rows, map_chunks, take_rows
 from skactive.models.beliefs import RegressionBelief
 from skactive.spaces.maximize import maximize
@@ -60,6 +61,8 @@ def predicted_best(campaign: Campaign, candidates: Rows | None) -> Rows:
 
     if candidates is not None or history.space is None:
         rows = take_rows(history.rows, history.done) if candidates is None else candidates
+        if history.space is not None:
+            rows = rows[allowed(history.space, rows)]
         unit = None if failures is None else failures.encode(rows)
         return take_rows(rows, [int(merit(view.rows(rows), unit).argmax())])
     space = history.space

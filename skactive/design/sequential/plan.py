@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from skactive.base.querying import Pool, QueryMixin
+from skactive.design.sequential.candidates import allowed, blurred_keys
 from skactive.design.sequential.failures import FailureModel
 from skactive.design.sequential.history import History
 from skactive.design.sequential.surrogate import View
@@ -31,9 +32,11 @@ class Plan(QueryMixin):
     failures: FailureModel | None
 
     def choose(self, X: Rows, n: int, pending: Any = None, cost: Any = None) -> Ints:
-        """``query``, keeping away from where runs fail."""
+        """``query``, keeping to the space and away from where runs fail."""
         plan, rows = (self, self.history.rows) if X is None else (self.with_running(), X)
         pool = self._pool(X)
+        if (space := self.history.space) is not None:
+            pool = replace(pool, on_offer=pool.on_offer & allowed(space, rows))
         if self.failures is None or not n_rows(rows):
             return plan._choose(pool, n, pending, cost)
         log_tries = self.failures.log_tries(unit := self.failures.encode(rows))
@@ -56,7 +59,9 @@ class Plan(QueryMixin):
         on_offer = np.ones(n_rows(X), dtype=bool)
         if not len(history):
             return Pool(rows(X), on_offer)
-        return Pool(rows(X), on_offer, row_keys(rows(history.rows)))
+        candidates = rows(X)
+        tried = np.flatnonzero(np.isin(blurred_keys(X), blurred_keys(history.rows)))
+        return Pool(candidates, on_offer, row_keys(take_rows(candidates, tried)))
 
     def _plan(self) -> tuple[Belief, Strategy, Request]:
         return self.view.belief, self.strategy, self.request

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from skactive.inputs import Bools, Floats, Ints, row_keys
+from skactive.design.sequential.candidates import blurred_keys
+from skactive.inputs import Bools, Floats, Ints
 
 if TYPE_CHECKING:
     from skactive.design.sequential.history import History
@@ -42,7 +43,7 @@ def find_twins(history: "History", more: "History", reported: Ints) -> tuple[Int
 def _gaps(history: "History", more: "History") -> Callable[[Ints, int], Floats]:
     """How far a run of ``more`` is from some of the history; infinite unless rounding did it."""
     if (space := history.space) is None:
-        old_keys, new_keys = row_keys(history.rows), row_keys(more.rows)
+        old_keys, new_keys = blurred_keys(history.rows), blurred_keys(more.rows)
         return lambda runs, run: np.where(old_keys[runs] == new_keys[run], 0.0, np.inf)
     old, new = space.to_unit(history.rows), space.to_unit(more.rows)
     leeway = np.where(space.discrete, 0.0, _half_of_last_digit(more.rows))

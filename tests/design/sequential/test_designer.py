@@ -289,3 +289,34 @@ def test_bad_settings_are_named(settings, message):
 def test_a_count_in_place_of_candidates_gets_a_hint():
     with pytest.raises(TypeError, match="did you mean n=10"):
         started(SQUARE, bowl).query(10)
+
+
+@pytest.mark.parametrize(
+    "space",
+    [
+        Space(SQUARE, ["a + b <= 1"]),
+        Space(SQUARE, mixture=["a", "b"]),
+        Space(SQUARE, feasible=lambda runs: runs["a"] * runs["b"] < 0.5),
+        {"a": (0, 0.7), "b": (0, 0.7)},
+    ],
+)
+def test_query_offers_only_what_the_space_allows(space):
+    runs = Space(SQUARE).sample(8, random_state=0)
+    designer = BayesianDesigner(goal="maximize", space=space).fit(runs, runs["a"] + runs["b"])
+    candidates = np.float32([[0.9, 0.9], [0.333, 0.666], [0.3, 0.7]])
+    with pytest.warns(UserWarning, match="only 2"):
+        assert set(designer.query(candidates, n=3)) == {1, 2}
+    assert designer.predict_best(candidates)["a"] < 0.9
+    with pytest.raises(ValueError, match="No candidate keeps to the bounds and constraints"):
+        designer.query(candidates[:1])
+
+
+@pytest.mark.parametrize("space", [SQUARE, None])
+@pytest.mark.parametrize("estimator", [None, Ridge()])
+def test_runs_are_recognised_after_excel_has_cut_their_digits(space, estimator):
+    pool = Space(SQUARE).sample(9, random_state=0)
+    saved = pool.map(lambda value: float(f"{value:.15g}"))
+    designer = BayesianDesigner(estimator, goal="maximize", space=space, random_state=0)
+    designer.teach(pool[:7]).teach(saved[:7], saved["a"][:7])
+    assert len(designer.history_) == 7
+    assert set(designer.fit(saved[:7], saved["a"][:7]).query(pool, n=2)) == {7, 8}
