@@ -102,10 +102,9 @@ def standard_responses(y: NDArray[Any], values: Floats) -> Floats:
 
 def _grow_forest(belief: Belief, labelled: Floats) -> Any:
     if belief.task == "regression":
-        targets, share = (
-            standard_responses(belief.y, belief.y).squeeze(),
-            min(1.0, _MOST_SPLIT_FEATURES / labelled.shape[1]),
-        )
+        # Rounded, or the last digits would settle ties between splits differently in other units.
+        targets = standard_responses(belief.y, belief.y).squeeze().round(6)
+        share = min(1.0, _MOST_SPLIT_FEATURES / labelled.shape[1])
     elif len(classes := np.unique(belief.y)) <= _MOST_CLASSES:
         # Squared error on indicators is the Gini criterion.
         targets, share = belief.y[:, None] == classes, labelled.shape[1] ** -0.5
