@@ -14,3 +14,12 @@ html_theme = "furo"
 templates_path = ["_templates"]
 autodoc_typehints = "none"
 napoleon_use_ivar = True
+
+
+def _unlink_scikit_learn(app, env, node, text):
+    """Show as plain text the links that inherited docstrings make into scikit-learn's manual."""
+    return text if node["reftarget"] in {"accuracy_score", "metadata_routing", "r2_score"} else None
+
+
+def setup(app):
+    app.connect("missing-reference", _unlink_scikit_learn)
