@@ -4,14 +4,12 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
-from narwhals.stable.v2.dependencies import is_into_dataframe
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from skactive.inputs import Floats, Rows
+from skactive.inputs import Floats, Rows, as_pandas
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,9 +70,7 @@ def normal_scores(values: Floats) -> Floats:
 
 def as_frame(table: Rows, name: str) -> pd.DataFrame:
     """Give any table as a pandas frame with distinct column names and no infinite value."""
-    if is_into_dataframe(table) and not isinstance(table, pd.DataFrame):
-        table = nw.from_native(table, eager_only=True).to_dict(as_series=False)
-    frame = pd.DataFrame(table).infer_objects()
+    frame = as_pandas(table).infer_objects()
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f"{name} has more than one column named {repeated!r}.")

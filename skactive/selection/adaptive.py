@@ -26,7 +26,8 @@ class AdaptiveSampler:
         self.choices, self.rng = choices, rng
         self.n_functions = len(choices.names)
         self.surrogate = Surrogate(problem, prior, self._draw(300, np.zeros(1)), rng)
-        self.appeal = normal_scores(self.surrogate.prior)
+        hints = self.surrogate.prior, self.surrogate.alignments()
+        self.hints = np.array(list(map(normal_scores, hints))) * (prior is not None)
         self.tried: list[Candidate] = []
         self.scores: list[float] = []
         self.seen: set[tuple[bytes, int]] = set()
@@ -67,9 +68,12 @@ class AdaptiveSampler:
     def _breed(self) -> list[Candidate]:
         """List untried candidates: fresh draws, and variations on the best trials."""
         has_parents = len(self.scores) >= 3
+        n_fresh = N_FRESH if has_parents else N_FRESH + N_BRED
+        # The past favours wide functions, so draws also follow the data at hand, or neither.
+        appeal = self.rng.dirichlet([1, 1], n_fresh) @ self.hints
+        appeal[: n_fresh // 4] = 0.0
         # A function that is constant on this data cannot help, so it is drawn last.
-        appeal = self.appeal - 1e3 * (self.surrogate.widths == 0)
-        masks = self._draw(N_FRESH if has_parents else N_FRESH + N_BRED, appeal)
+        masks = self._draw(n_fresh, appeal - 1e3 * (self.surrogate.widths == 0))
         settings = self.rng.integers(len(self.choices.settings), size=N_FRESH + N_BRED)
         if has_parents:
             children, inherited = self._children(masks)

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from skactive.inputs import Bools, Floats, Ints, Rows, as_targets, infer_labels, missing_mask
 from skactive.meta import MetaWarmStart
+from skactive.models.seeding import seeded_clone
 from skactive.selection.classifier import KernelRidgeClassifier
 from skactive.selection.fingerprints import fingerprint
 from skactive.selection.folds import Fold, thin
@@ -92,7 +93,7 @@ class Dataset:
             estimator = KernelRidgeClassifier(
                 KernelRidgeClassifier().fit(scaled, self.y[rows]).alpha_
             )
-        estimator = seeded(estimator, seed)
+        estimator = seeded_clone(estimator, seed)
         return Problem(self.table, self.owners, self.y, folds, estimator, scoring, list(settings))
 
     def describe(self, estimator: BaseEstimator, scoring: Any) -> Description:
@@ -105,16 +106,6 @@ class Dataset:
         }
         statistics = describe_functions(self.table, self.y, self.features.column_functions_)
         return Description(describe_table(self.table, self.y), statistics, provenance)
-
-
-def seeded(estimator: BaseEstimator, seed: int) -> BaseEstimator:
-    """Clone an estimator and fix its open seeds, so that trials differ only in their functions."""
-    open_seeds = [
-        name
-        for name, value in estimator.get_params().items()
-        if name.rpartition("__")[2] == "random_state" and value is None
-    ]
-    return clone(estimator).set_params(**dict.fromkeys(open_seeds, seed))
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,6 +19,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from skactive.inputs import Floats, Rows, Seed, as_generator, check_choice, check_count
 from skactive.meta import MetaWarmStart
+from skactive.models.seeding import seeded_clone
 from skactive.selection.adaptive import AdaptiveSampler
 from skactive.selection.choice import consensus, effects, share_of_best
 from skactive.selection.classifier import KernelRidgeClassifier, check_size
@@ -28,7 +29,6 @@ from skactive.selection.dataset import (
     as_meta_data,
     check_classifier,
     check_labelled_series,
-    seeded,
 )
 from skactive.selection.fingerprints import series_hashes
 from skactive.selection.folds import make_folds
@@ -176,7 +176,9 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         folds, meta = make_folds(self.cv, y, groups), self._past()
         rng = as_generator(self.random_state)
         seed = int(rng.integers(2**31))
-        model = seeded(KernelRidgeClassifier() if self.estimator is None else self.estimator, seed)
+        model = seeded_clone(
+            KernelRidgeClassifier() if self.estimator is None else self.estimator, seed
+        )
         settings = self._draw_settings(seed)
         if isinstance(model, KernelRidgeClassifier):
             check_size(len(y))

@@ -19,10 +19,10 @@ from skactive.selection.trials import Problem
 
 MAX_SERIES = 150
 #: Prior variances of each trend's slope, of the part that adds over functions, and of the noise.
-SLOPES, ADDITIVE, NOISE = 0.3, 1.5, 0.1
+SLOPES, ADDITIVE, NOISE = 1.0, 1.5, 0.1
 LENGTH_SCALE = 0.5
 #: The slopes that a warm start expects, in the order of ``Surrogate._trends``.
-WARM_SLOPES = np.array([0.35, 0.35, 0.7, 0.0, 0.0])
+WARM_SLOPES = np.array([0.2, 0.2, 1.0, 0.0, 0.0])
 
 
 class Points(NamedTuple):
@@ -63,6 +63,10 @@ class Surrogate:
     def locate(self, masks: Bools, settings: Ints) -> Points:
         trends = (self._trends(masks) - self.centre) / self.spread
         return Points(trends, _unit(masks @ self.loadings), _unit(masks * 1.0), settings)
+
+    def alignments(self) -> Floats:
+        """Give each function's own alignment with the classes, up to a common factor."""
+        return np.asarray(self.class_products / (np.linalg.norm(self.loadings, axis=1) + 1e-6))
 
     def predict(self, new: Points, tried: Points, scores: Floats) -> tuple[Floats, Floats]:
         """Give the mean and the spread at ``new``. Tried points past the last score are running."""

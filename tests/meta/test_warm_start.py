@@ -1,6 +1,7 @@
 import gzip
 import json
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -193,6 +194,17 @@ def test_saved_model_is_the_same_model(campaigns, tmp_path):
     pd.testing.assert_frame_equal(loaded.tasks_[7].X, meta.tasks_[7].X)
     assert loaded.export_text() == meta.export_text()
     assert loaded.tasks_[7].provenance == {"metric": "yield"}
+
+
+def test_a_file_of_version_one_loads_whole():
+    meta = MetaWarmStart.load(Path(__file__).with_name("version_1.json.gz"))
+    task = meta.tasks_["a"]
+    assert (list(meta.tasks_), meta.greater_is_better) == (["a", "b"], False)
+    assert task.X.to_dict("list") == {"dose": [1.0, 2.5], "solvent": ["THF", "DMF"]}
+    assert task.y.tolist() == [3, 1]
+    assert (task.meta_features, task.provenance) == ({"mass": 10}, {"metric": "impurity"})
+    assert task.column_features.to_dict() == {"spread": {"dose": 0.5}}
+    assert meta.predict(task.X, {"mass": 10}).argmax() == 1
 
 
 def test_failed_save_leaves_the_old_file(meta, tmp_path, monkeypatch):
