@@ -8,6 +8,7 @@ from skactive.design.sequential.history import History
 from skactive.inputs import Bools, Floats, Rows, map_chunks, take_rows
 from skactive.models.beliefs.embedding import fit_embedder
 from skactive.models.gp import GaussianProcess
+from skactive.strategies.batch import nearest
 
 _LUCK = 0.2  # the noise of an outcome, where a success is 1 and a failure 0
 _LEAST_CHANCE = 0.01
@@ -36,7 +37,7 @@ class FailureModel:
             model.fit(embed(rows), succeeded)
             self.encode = lambda rows: model.space_.to_unit(embed(rows))
         self.latent = model.latent_
-        successes = self.latent.unit[: len(history.done)]
+        self.successes = successes = self.latent.unit[: len(history.done)]
         safe = self.log_chance(successes).max() if len(successes) else -np.inf
         self.log_accepted = safe + np.log(_ACCEPTED_SHARE)
 
@@ -49,6 +50,14 @@ class FailureModel:
     def is_safe(self, unit: Floats) -> Bools:
         """Whether a run is nearly as likely to succeed as the safest so far."""
         return np.asarray(self.log_chance(unit) >= self.log_accepted)
+
+    def shares_risk(self, unit: Floats, pending: Floats) -> Bools:
+        """Whether a run is nearer to a pending one than to any success, and may fail with it."""
+        if not len(pending) or not len(self.successes):
+            return np.zeros(len(unit), dtype=bool)
+        embed = self.latent.kernel.embed
+        _, closest = nearest(embed(unit), embed(np.vstack([self.successes, pending])))
+        return closest >= len(self.successes)
 
     def log_tries(self, unit: Floats) -> Floats:
         """The logarithm of the tries that one result takes, with a steep charge for real risk.

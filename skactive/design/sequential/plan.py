@@ -10,9 +10,21 @@ from skactive.design.sequential.candidates import allowed, blurred_keys
 from skactive.design.sequential.failures import FailureModel
 from skactive.design.sequential.history import History
 from skactive.design.sequential.surrogate import View
-from skactive.inputs import Ints, Rows, check_costs, check_count, n_rows, row_keys, take_rows
+from skactive.inputs import (
+    Floats,
+    Ints,
+    Rows,
+    check_costs,
+    check_count,
+    check_positions,
+    n_rows,
+    row_keys,
+    take_rows,
+)
 from skactive.models.beliefs import Belief
 from skactive.strategies import Request, Strategy
+from skactive.strategies.base import best_first
+from skactive.strategies.batch import per_cost
 
 _LARGEST_LOG_CHARGE = 600.0  # still finite once exponentiated
 
@@ -44,11 +56,41 @@ class Plan(QueryMixin):
         tries = np.exp(_LARGEST_LOG_CHARGE * log_tries / (_LARGEST_LOG_CHARGE + log_tries))
         cost = tries if cost is None else tries * check_costs(cost, len(tries))
         # Not every strategy weighs cost, so risky candidates are left out while enough others stay.
+        n, waiting = check_count(n, "n"), check_positions(pending, "pending", len(unit))
         safe = pool.on_offer & self.failures.is_safe(unit)
         untried = safe & ~np.isin(row_keys(pool.rows), pool.seen)
-        if untried.sum() >= check_count(n, "n") + (0 if pending is None else np.size(pending)):
-            pool = replace(pool, on_offer=safe)
-        return plan._choose(pool, n, pending, cost)
+        untried[waiting] = False
+        if untried.sum() < n:
+            return plan._choose(pool, n, waiting, cost)
+        if not self.request.direction or self.request.replicates:
+            return plan._choose(replace(pool, on_offer=safe), n, waiting, cost)
+        taken = unit[waiting]
+        if len(waiting):
+            plan = replace(plan, request=plan.request.with_pending(take_rows(pool.rows, waiting)))
+        if X is not None and len(running := self.history.running):
+            taken = np.vstack([taken, self.failures.encode(take_rows(self.history.rows, running))])
+        shortlist = plan._shortlist(pool, np.flatnonzero(untried), n, cost)
+        rows = take_rows(pool.rows, shortlist)
+        return shortlist[plan._spread_risk(rows, unit[shortlist], taken, n, cost[shortlist])]
+
+    def _shortlist(self, pool: Pool, positions: Ints, n: int, cost: Floats) -> Ints:
+        """The best of these positions, since a batch that spreads risk scores them n times."""
+        if n == 1 or len(positions) <= (size := self.strategy.shortlist_size(len(positions), n)):
+            return positions
+        rows = take_rows(pool.rows, positions)
+        scores = self.strategy.scores(self.view.belief, rows, self.request)
+        return positions[best_first(per_cost(scores, cost[positions]), size)]
+
+    def _spread_risk(self, rows: Rows, unit: Floats, taken: Floats, n: int, cost: Floats) -> Ints:
+        """Choose one row after another, so that they do not all fail for the same reason."""
+        assert self.failures is not None
+        picks = np.empty(0, dtype=np.intp)
+        for _ in range(n):
+            apart = ~self.failures.shares_risk(unit, np.vstack([taken, unit[picks]]))
+            apart[picks] = False
+            pool = Pool(rows, apart if apart.any() else ~apart)
+            picks = np.append(picks, self._choose(pool, 1, picks, cost))
+        return picks
 
     def _pool(self, X: Rows) -> Pool:
         history, rows = self.history, self.view.rows

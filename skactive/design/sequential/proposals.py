@@ -24,6 +24,7 @@ _NEARBY_RUNS = 256
 _REPEAT_REACH = 1e-4
 _TWIN_REACH = 0.02
 _TWIN_CHARGE = 200.0
+_SHARED_RISK_CHARGE = 100.0
 
 
 def propose(plan: Plan, space: Space, n: int, cost: Any) -> Floats:
@@ -130,6 +131,7 @@ class _Proposer:
             log_cost += np.log(costs_of(self.cost, self.space.decode(unit)))
         if self.plan.failures is not None:
             log_cost += self.plan.failures.log_tries(unit)
+            log_cost += _SHARED_RISK_CHARGE * self.plan.failures.shares_risk(unit, pending)
         avoided = np.vstack([pending, self.tried[self.plan.history.failed]])
         if len(avoided) and not self.plan.request.replicates:
             log_cost += _TWIN_CHARGE * (self._gaps(unit, avoided) < _TWIN_REACH)

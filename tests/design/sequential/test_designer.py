@@ -320,3 +320,17 @@ def test_runs_are_recognised_after_excel_has_cut_their_digits(space, estimator):
     designer.teach(pool[:7]).teach(saved[:7], saved["a"][:7])
     assert len(designer.history_) == 7
     assert set(designer.fit(saved[:7], saved["a"][:7]).query(pool, n=2)) == {7, 8}
+
+
+@pytest.mark.parametrize("n_candidates", [None, 500, 6000])
+def test_after_a_failure_a_batch_does_not_stake_all_on_untried_ground(n_candidates):
+    x = np.linspace(0, 0.3, 13)[:, None]
+    designer = BayesianDesigner(goal="maximize", space={"x": (0, 1)}, random_state=0)
+    designer.fit(x, x[:, 0], failed=np.arange(13) == 5)
+    if n_candidates is None:
+        batch = designer.suggest(3)["x"].to_numpy()
+    else:
+        pool = np.linspace(0, 1, n_candidates)
+        batch = pool[designer.query(pool[:, None], n=3)]
+    assert batch[0] > 0.9
+    assert (batch[1:] <= (batch[:-1] + 0.3) / 2).all()
