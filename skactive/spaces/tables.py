@@ -62,6 +62,11 @@ def _name_columns(table: Any, names: Sequence[Hashable] | None) -> pd.DataFrame:
     return pd.DataFrame(array, columns=list(names))
 
 
+def is_unnamed(name: Any) -> bool:
+    """Whether pandas or polars read this column without a header, as a saved index has none."""
+    return isinstance(name, str) and (not name or name.startswith("Unnamed: "))
+
+
 def select_columns(table: Any, names: Sequence[Hashable]) -> list[pd.Series]:
     """Return the columns called `names`, ignoring any others."""
     frame = as_frame(table, names)

@@ -32,7 +32,7 @@ from skactive.inputs import (
     take_rows,
 )
 from skactive.spaces.space import Space
-from skactive.spaces.tables import as_frame
+from skactive.spaces.tables import as_frame, is_unnamed
 
 _N_LEADERS = 3
 
@@ -81,13 +81,13 @@ class History:
                 failed = X[FAILED]
             others = [name for name in X.columns if name not in [*outcomes, FAILED]]
             if space is None:
-                X = X[[name for name in others if not _is_unnamed(name)]]
+                X = X[[name for name in others if not is_unnamed(name)]]
             elif not isinstance(X.columns, pd.RangeIndex):
                 extra = (name for name in others if name not in space.factors)
                 notes = {
                     name: X[name].to_numpy(object, copy=True)
                     for name in extra
-                    if not (_is_unnamed(name) and X[name].tolist() == list(range(len(X))))
+                    if not (is_unnamed(name) and X[name].tolist() == list(range(len(X))))
                 }
         rows = space.read(X) if space is not None else take_rows(X, np.arange(n_rows(X)))
         mask = read_failed(failed, n_rows(rows))
@@ -211,8 +211,3 @@ def _as_runs(X: Rows) -> Rows:
             X, dtype=None, allow_nd=True, ensure_all_finite=False, ensure_min_samples=0
         )
     return X
-
-
-def _is_unnamed(name: Any) -> bool:
-    """Whether pandas or polars read this column without a header, as a saved index has none."""
-    return isinstance(name, str) and (not name or name.startswith("Unnamed: "))

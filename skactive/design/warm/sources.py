@@ -10,7 +10,7 @@ import pandas as pd
 from skactive.meta import MetaWarmStart
 from skactive.spaces.categorical import is_missing
 from skactive.spaces.space import as_space
-from skactive.spaces.tables import as_frame, listing
+from skactive.spaces.tables import as_frame, is_unnamed, listing
 
 _GOALS = {"maximize": True, "minimize": False}
 
@@ -95,8 +95,14 @@ def _read(source: Any, metric: str | None) -> tuple[pd.DataFrame, Any, bool | No
 def _read_history(history: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
     if "result" not in history:
         raise ValueError("A past task needs one result per run, but this campaign has several.")
-    # A history holds the factors, then the result, then notes.
-    return history.iloc[:, : history.columns.get_loc("result")], history["result"]
+    names, results = [name for name in history if not is_unnamed(name)], history["result"]
+    if "failed" in names:
+        results = results.mask(history["failed"].isin([True]))
+    # Notes follow the result and the failures, unless the columns have been rearranged.
+    at = names.index("result")
+    if at and names[at + 1 : at + 2] == ["failed"]:
+        names = names[:at]
+    return history[[name for name in names if name not in ("result", "failed")]], results
 
 
 def _read_search(results: Any, metric: str) -> tuple[pd.DataFrame, Any]:

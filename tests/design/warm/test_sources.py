@@ -62,3 +62,13 @@ def test_several_metrics_and_text_among_numbers():
     assert_allclose(meta.tasks_["iris"].y, search.cv_results_["mean_test_f1_macro"])
     warm = BayesianDesigner(goal="maximize", space={"gamma": grid["gamma"][1:]}, meta_model=meta)
     assert warm.suggest().loc[0, "gamma"] == 0.1
+
+
+@pytest.mark.parametrize("columns", [["x", "result", "failed"], ["result", "failed", "x"]])
+def test_an_edited_sheet_gives_the_same_task(finished, columns):
+    sheet = finished.history_[columns]
+    sheet.loc[sheet["failed"], "result"] = 0.0
+    saved = pd.read_csv(io.StringIO(sheet.to_csv()))
+    task = add_past_task(MetaWarmStart(False), saved, "may").tasks_["may"]
+    assert task.X.to_dict("list") == {"x": [0.1, 0.5]}
+    assert task.y.tolist() == [3, 1]
