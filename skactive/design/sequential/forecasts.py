@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr, stdtrit
 
 from skactive.design.sequential.campaign import Campaign
 from skactive.design.sequential.candidates import allowed
@@ -23,7 +23,9 @@ def forecast(campaign: Campaign, rows: Rows, level: float) -> pd.DataFrame:
         raise ValueError(f"level must be between 0 and 1, such as 0.95; got {level!r}.")
     view = campaign.surrogate.closest_view()
     belief, seen = _of_one_number(view.belief), view.rows(rows)
-    mean, reach = belief.mean(seen), ndtri((1 + level) / 2) * belief.std(seen)
+    # The library's process takes its scale from the results, so few of them need Student's t.
+    freedom = len(campaign.history.done) if campaign.surrogate.is_own else np.inf
+    mean, reach = belief.mean(seen), stdtrit(freedom, (1 + level) / 2) * belief.std(seen)
     bounds = {"predicted": mean, "lower": mean - reach, "upper": mean + reach}
     return pd.DataFrame({name: view.to_results(values) for name, values in bounds.items()})
 

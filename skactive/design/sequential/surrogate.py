@@ -90,7 +90,7 @@ class Surrogate:
     def needs_ranges(self) -> bool:
         """Whether a fit depends on the ranges of the factors, and not only on the results."""
         if len(self.history.done):
-            return self.is_own
+            return self.is_own and self.template.space is None
         return self.has_prior and isinstance(self.template, Pipeline)  # its steps need rows to fit
 
     @property

@@ -6,7 +6,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 
-from skactive import BayesianDesigner, Space
+from skactive import BayesianDesigner, GaussianProcess, Real, Space
 
 SPACE = Space({"a": (0, 1), "b": (0, 1), "level": ["p", "q"]})
 
@@ -100,3 +100,21 @@ def test_factors_may_be_named_like_the_forecasts_columns():
     designer = BayesianDesigner(goal="maximize", space={"lower": (0, 1)}, random_state=0)
     best = designer.fit({"lower": [0, 0.5, 1]}, [10, 20, 30]).predict_best()
     assert list(best.index) == ["lower", "predicted", "lower_", "upper"]
+
+
+def test_intervals_on_three_results_hold_the_truth():
+    rng, grid, inside = np.random.default_rng(0), np.linspace(0, 1, 50), []
+    for frequency, phase in rng.uniform([2, 0], [9, 6], (40, 2)):
+        x = rng.random(3)
+        designer = BayesianDesigner(goal="explore", space={"x": (0, 1)})
+        table = designer.fit({"x": x}, np.sin(frequency * x + phase)).explain({"x": grid})
+        response = np.sin(frequency * grid + phase)
+        inside.append((table["lower"] <= response) & (response <= table["upper"]))
+    assert np.mean(inside) > 0.88
+
+
+def test_without_a_space_the_process_keeps_its_own():
+    process = GaussianProcess(space={"x": Real(1, 1000, log=True)})
+    designer = BayesianDesigner(process, goal="maximize").fit({"x": [1, 10, 500]}, [1, 3, 2])
+    runs = {"x": np.linspace(1, 1000, 50)}
+    np.testing.assert_allclose(designer.explain(runs)["predicted"], designer.predict(runs))
