@@ -134,7 +134,3 @@ class LinearConstraints:
     def restore_equalities(self, values: Floats) -> Floats:
         """Return the nearest runs that meet the equalities, moving continuous factors only."""
         return np.asarray(values - (values @ self.A_eq.T - self.b_eq) @ self._correction)
-
-    def directions(self, rng: np.random.Generator, n: int) -> Floats:
-        """Return `n` random directions from `null_space`."""
-        return rng.standard_normal((n, self.null_space.shape[1])) @ self.null_space.T

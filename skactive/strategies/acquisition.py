@@ -157,9 +157,8 @@ class ExpectedImprovement(Acquisition):
         share: Floats | float = 1.0
         if self.augmented:
             total = std * std + posterior.noise
-            share = (
-                std * std / (total + np.sqrt(posterior.noise * total))
-            )  # 1 - sqrt(noise / total)
+            # 1 - sqrt(noise / total), in a form that does not cancel
+            share = std * std / (total + np.sqrt(posterior.noise * total))
         return np.asarray(np.log(std) + log_unit_improvement(lead / std, share))
 
 

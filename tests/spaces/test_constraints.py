@@ -64,7 +64,7 @@ def test_interval_by_hand():
 
 def test_directions_keep_equalities():
     space = Space({"a": (0, 1), "b": (0, 9), "c": (0, 1), "free": (0, 1)}, ["a + b + 2 * c == 1"])
-    directions = space.linear.directions(np.random.default_rng(0), 5)
+    directions = space.linear.null_space.T
     assert_allclose(directions @ [1, 1, 2, 0], 0, atol=1e-12)
     assert np.linalg.matrix_rank(directions) == 2
     assert not directions[:, 3].any()
