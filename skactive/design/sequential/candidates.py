@@ -28,9 +28,12 @@ def allowed(space: Space, values: Floats) -> Bools:
 
 def blurred_keys(rows: Rows) -> Keys:
     """Keys of rows that ignore the last digits, which CSV and Excel change."""
+    if isinstance(rows, np.ndarray) and rows.dtype == object and rows.ndim == 2:
+        rows = pd.DataFrame(rows)
     if isinstance(rows, pd.DataFrame):
-        rows, names = rows.copy(), rows.columns[rows.dtypes == "float64"]
-        rows[names] = _blurred(rows[names].to_numpy(float))
+        rows = rows.infer_objects().copy()
+        names = rows.columns[rows.dtypes.isin([np.dtype(float), pd.Float64Dtype()])]
+        rows[names] = _blurred(rows[names].to_numpy(float, na_value=np.nan))
     elif isinstance(rows, np.ndarray) and rows.dtype == float:
         rows = _blurred(rows)
     return row_keys(rows)
@@ -38,4 +41,4 @@ def blurred_keys(rows: Rows) -> Keys:
 
 def _blurred(numbers: Floats) -> Floats:
     mantissa, exponent = np.frexp(numbers)
-    return np.ldexp(np.rint(mantissa * 2.0**_KEPT_BITS), exponent - _KEPT_BITS)
+    return np.asarray(np.ldexp(np.rint(mantissa * 2.0**_KEPT_BITS), exponent - _KEPT_BITS))

@@ -60,7 +60,7 @@ def _gaps(history: "History", more: "History") -> Callable[[Ints, int], Floats]:
 def _half_of_last_digit(values: Floats) -> Floats:
     """The most that rounding can have moved each number: 0.05 for 59.4, and 5 for 120."""
     exponents = [Decimal(str(value)).normalize().as_tuple().exponent for value in values.flat]
-    return 0.5 * 10.0 ** np.array(exponents, dtype=float).reshape(values.shape)
+    return np.asarray(0.5 * 10.0 ** np.array(exponents, dtype=float)).reshape(values.shape)
 
 
 def _shared_notes(history: "History", runs: Ints, more: "History", run: int) -> Floats:

@@ -319,7 +319,9 @@ def test_runs_are_recognised_after_excel_has_cut_their_digits(space, estimator):
     designer = BayesianDesigner(estimator, goal="maximize", space=space, random_state=0)
     designer.teach(pool[:7]).teach(saved[:7], saved["a"][:7])
     assert len(designer.history_) == 7
-    assert set(designer.fit(saved[:7], saved["a"][:7]).query(pool, n=2)) == {7, 8}
+    designer.fit(saved[:7], saved["a"][:7])
+    for dtype in float, object, "Float64":
+        assert set(designer.query(pool.astype(dtype), n=2)) == {7, 8}
 
 
 @pytest.mark.parametrize("n_candidates", [None, 500, 6000])
