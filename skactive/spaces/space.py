@@ -35,7 +35,7 @@ from skactive.spaces.enumeration import enumerate_values
 from skactive.spaces.parsing import parse_constraint
 from skactive.spaces.sampling import METHODS, neighbour_values, sample_values
 from skactive.spaces.shorthand import as_factor, infer_factor
-from skactive.spaces.tables import as_frame, read_levels, read_numbers, select_columns, widen_levels
+from skactive.spaces.tables import as_frame, read_levels, read_numbers, select_columns
 from skactive.spaces.walk import Walk
 
 _GRID_LIMIT = 100_000
@@ -124,14 +124,6 @@ class Space:
             raise ValueError(f"Cannot infer a space from an empty table of shape {frame.shape}.")
         columns = select_columns(frame, list(frame.columns))
         return cls({column.name: infer_factor(column) for column in columns})
-
-    def widened(self, table: Any) -> "Space":
-        """Return this space with the table's other categorical levels added after its own."""
-        factors = dict(self.factors)
-        for name, column in zip(self.names, select_columns(table, self.names), strict=True):
-            if isinstance(factor := factors[name], Categorical):
-                factors[name] = widen_levels(column, factor)
-        return Space(factors, self.constraints, self.mixture, self.feasible)
 
     @property
     def rules(self) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skactive import Categorical, Discrete, Real, Space
+from skactive.spaces.tables import widen_levels
 
 SPACE = Space({"t": (20, 120), "solvent": ["THF", "DMF"]})
 COLUMNS = {"notes": ["ok", "late"], "solvent": ["DMF", "THF"], "t": [30, 70]}
@@ -95,9 +96,14 @@ def test_an_ambiguous_cell_is_refused():
 def test_other_levels():
     table = {"t": [1, 2], "solvent": ["water", "DMF"]}
     assert_array_equal(SPACE.read(table, unknown="other")[:, 1], [-1, 1])
-    assert_array_equal(SPACE.widened(table).read(table)[:, 1], [2, 1])
+    solvent = SPACE.factors["solvent"]
+    assert list(widen_levels(pd.Series(table["solvent"]), solvent).levels) == [
+        "THF",
+        "DMF",
+        "water",
+    ]
     with pytest.raises(ValueError, match="'dmf' in row 0"):
-        SPACE.widened({"t": [1], "solvent": ["dmf"]})
+        widen_levels(pd.Series(["dmf"], name="solvent"), solvent)
 
 
 def test_space_from_a_table():
