@@ -163,7 +163,8 @@ def test_constant_series_end_with_a_set(cold):
 def test_channels_and_unequal_lengths(cold):
     rng, y = np.random.default_rng(0), np.tile([0, 1], 15)
     X = [rng.normal(size=(2, rng.integers(10, 30))) + np.array([[0], [3 * label]]) for label in y]
-    assert cold.fit(X[:20], y[:20]).score(X[20:], y[20:]) == 1
+    cold.set_params(max_features=1).fit(X[:20], y[:20])
+    assert (cold.best_features_, cold.score(X[20:], y[20:])) == (["mean"], 1)
     with pytest.raises(ValueError, match=r"1 channels.* had 2"):
         cold.predict(np.ones((3, 20)))
 
