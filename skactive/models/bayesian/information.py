@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -74,7 +75,8 @@ def expected_information_gain(
     """How much runs are expected to teach about a model's parameters, in nats.
 
     One nat shrinks the spread of a single parameter by a factor of e. An unfitted model starts
-    from its prior, a fitted one from its posterior.
+    from its prior, a fitted one from its posterior. :class:`GaussianProcess` learns its scales
+    from results, so it has to be fitted.
 
     Parameters
     ----------
@@ -205,7 +207,7 @@ def target_names(targets: Any) -> list[Any] | None:
     """Read ``targets`` as a list that is not empty, or None for all parameters."""
     if targets is None:
         return None
-    names = [targets] if isinstance(targets, str | int) else list(targets)
+    names = [targets] if isinstance(targets, str | Integral) else list(targets)
     if not names:
         raise ValueError("targets is empty; name at least one parameter, or pass None for all.")
     return names

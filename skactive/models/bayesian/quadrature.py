@@ -20,6 +20,8 @@ _ALL_COUNTS = 48
 _NUMBERS_AT_ONCE = 2**17
 _REACH = 5.0
 _NEIGHBOURS = 4
+#: Within a smooth density, one side's gap is this many times the other's once in 100,000.
+_VOID = 50
 #: A set of m draws cannot show more than log(m) nats, and is trusted up to this many less.
 _HEADROOM = 1.0
 
@@ -70,7 +72,11 @@ def spacing_gain(outcomes: Outcomes, rng: np.random.Generator) -> Floats:
     size = shape[-1]
     ranks = np.arange(size)
     below, above = np.maximum(ranks - _NEIGHBOURS, 0), np.minimum(ranks + _NEIGHBOURS, size - 1)
-    gaps = np.maximum(y[..., above] - y[..., below], 1e-16 * np.abs(y) + 1e-300)
+    left, right = y - y[..., below], y[..., above] - y
+    # At the edge of a cluster, as a discrete parameter gives, only the near side shows the density.
+    nearer = np.where(above - below == 2 * _NEIGHBOURS, np.minimum(left, right), np.inf)
+    gaps = np.where(left + right > _VOID * nearer, 2 * nearer, left + right)
+    gaps = np.maximum(gaps, 1e-16 * np.abs(y) + 1e-300)
     entropy = np.log(gaps).mean(axis=-1) + digamma(size + 1) - digamma(above - below).mean()
     return np.asarray(entropy + fit)
 

@@ -322,3 +322,14 @@ class TestDiscrimination:
         first, second = self.rivals(0.5)
         with pytest.raises(ValueError, match="same runs"):
             model_information_gain([first.fit([1.0], [0.2]), second], [1.0])
+
+
+@pytest.mark.parametrize("noise", [1e-4, 1e-9])
+def test_a_sharp_run_reveals_a_discrete_parameter_and_no_more(noise):
+    model = ParametricModel(lambda x, a: a * x, {"a": stats.randint(0, 8)}, noise)
+    assert gain(model, [1.0]).value == pytest.approx(np.log(8), abs=0.03)
+
+
+def test_a_target_may_be_a_numpy_position():
+    line = BayesianLinearModel(np.eye(2), 0.5)
+    assert gain(line, [[0.0, 1.0]], targets=np.int64(1)).value == pytest.approx(np.log(5) / 2)
