@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -34,6 +35,7 @@ from skactive.models.bayesian.knowledge import Knowledge
 from skactive.models.bayesian.nested import SETS, Draws, Estimate, nested_gain, plain_nested_gain
 from skactive.models.bayesian.parametric import ParametricModel
 from skactive.models.bayesian.scalar import scalar_gains
+from skactive.models.bayesian.simulator import Runs
 from skactive.models.beliefs.unwrap import unwrap
 from skactive.spaces.tables import as_frame
 
@@ -127,10 +129,10 @@ def expected_information_gain(
     current = model.knowledge()
     rng = as_generator(model.random_state if random_state is None else random_state)
     runs, wanted = model.read_runs(X, current), target_mask(current, targets)
-    experiments = [runs] if joint else [runs.take([row]) for row in range(len(runs))]
-    measurements = len(experiments[0]) * current.simulator.count_outputs(runs)
+    measurements = (len(runs) if joint else 1) * current.simulator.count_outputs(runs)
 
-    def estimate(knowledge: Knowledge) -> Sequence[Estimate]:
+    def estimate(runs: Runs, knowledge: Knowledge) -> Sequence[Estimate]:
+        experiments = [runs] if joint else [runs.take([row]) for row in range(len(runs))]
         if method == "nested_monte_carlo":
             return [plain_nested_gain(knowledge, e, wanted, n_draws, rng) for e in experiments]
         if measurements == 1:
@@ -144,7 +146,9 @@ def expected_information_gain(
         return estimates
 
     side = "a lower" if method == "auto" else "an upper"
-    return report(current.where_defined(runs, estimate, rng), joint, side)
+    if joint:
+        return report(current.where_defined(runs, partial(estimate, runs), rng), joint, side)
+    return report(current.row_by_row(runs, estimate, rng), joint, side)
 
 
 def report(estimates: Sequence[Estimate], joint: bool, side: str) -> Gain:

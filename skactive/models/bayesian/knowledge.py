@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Self, TypeVar
 
 import numpy as np
@@ -16,6 +17,8 @@ from skactive.models.bayesian.smc import LogDensity, Population, bridge_evidence
 Result = TypeVar("Result")
 
 _CHECK_DRAWS = 4096
+#: Runs that are undefined for the same ones of this many draws rule parameters out together.
+_PATTERN_DRAWS = 256
 
 
 class UndefinedError(ValueError):
@@ -173,6 +176,31 @@ class Knowledge:
             restricted = self.updated(unmeasured, _CHECK_DRAWS, rng)
         warnings.warn(f"{cause} Such draws are ruled out.", UndefinedWarning, stacklevel=3)
         return compute(restricted)
+
+    def row_by_row(
+        self,
+        runs: Runs,
+        compute: Callable[[Runs, Self], Sequence[Result]],
+        rng: np.random.Generator,
+    ) -> Sequence[Result]:
+        """The same with a result per run, for which only that run rules parameters out."""
+        try:
+            return compute(runs, self)
+        except UndefinedError as error:
+            cause = str(error)
+        z = self.draw(even_normals(rng, 1, _PATTERN_DRAWS, self.n_parameters), rng)[0]
+        alike: dict[bytes, list[int]] = {}
+        for row in range(len(runs)):
+            pattern = self.simulator.outcomes(z, runs.take([row])).defined.all(axis=0)
+            alike.setdefault(pattern.tobytes(), []).append(row)
+        results: dict[int, Result] = {}
+        with warnings.catch_warnings(action="ignore", category=UndefinedWarning):
+            for rows in alike.values():
+                part = runs.take(rows)
+                found = self.where_defined(part, partial(compute, part), rng)
+                results.update(zip(rows, found, strict=True))
+        warnings.warn(f"{cause} Such draws are ruled out.", UndefinedWarning, stacklevel=3)
+        return [results[row] for row in range(len(runs))]
 
     def _explain_exclusions(self, z: Floats, new: Results, any_left: bool) -> None:
         cause = self._describe_undefined(z, new.runs)

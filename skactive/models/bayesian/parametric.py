@@ -1,6 +1,6 @@
 """Any model function with a prior, as a scikit-learn regressor."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -135,42 +135,28 @@ class ParametricModel(BayesianModel):
 
         Both have the shape (n_runs,), or (n_runs, n_outputs) for several outputs.
         """
-        mean, std = self._describe(X, self.n_draws, lambda m, _: (m.mean(-1), m.std(-1)))
-        if mean.shape[1] == 1:
-            mean, std = mean[:, 0], std[:, 0]
+        current, rng = self.knowledge(), np.random.default_rng(0)
+
+        def moments(runs: Runs, knowledge: Knowledge) -> Any:
+            pieces = _predictions(knowledge, runs, self.n_draws, rng)
+            return np.concatenate([np.stack([m.mean(-1), m.std(-1)], -1) for m, _ in pieces])
+
+        table = np.asarray(current.row_by_row(self.read_runs(X, current), moments, rng))
+        mean, std = np.moveaxis(table[:, 0] if table.shape[1] == 1 else table, -1, 0)
         return (mean, std) if return_std else mean
 
     def posterior(self, X: Rows) -> Posterior:
         """A joint Gaussian with the mean and covariance of the noise-free response at ``X``."""
-        means, noise = self._describe(X, _JOINT_DRAWS, lambda m, v: (m, v.mean(axis=(1, 2))))
+        current, rng = self.knowledge(), np.random.default_rng(0)
+        runs = self.read_runs(X, current)
+        pieces = current.where_defined(
+            runs, lambda knowledge: list(_predictions(knowledge, runs, _JOINT_DRAWS, rng)), rng
+        )
+        means, noise = map(np.concatenate, zip(*pieces, strict=True))
         mean = means.mean(axis=-1)
         loadings = (means - mean[..., None]).reshape(len(mean), -1) / np.sqrt(means[0].size)
         variance = np.einsum("ij,ij->i", loadings, loadings)
         return Posterior(mean[:, 0] if mean.shape[1] == 1 else mean, variance, noise, loadings)
-
-    def _describe(
-        self, X: Rows, n_draws: int, describe: Callable[[Floats, Floats], tuple[Floats, Floats]]
-    ) -> list[Floats]:
-        """Reduce the means and noise variances (runs, outputs, draws), a few runs at a time."""
-        current, rng = self.knowledge(), np.random.default_rng(0)
-        runs = self.read_runs(X, current)
-        if not len(runs):
-            raise ValueError("X has no runs to predict.")
-
-        def compute(knowledge: Knowledge) -> list[Floats]:
-            z = knowledge.particles
-            if z is None:
-                z = knowledge.draw(even_normals(rng, 1, n_draws, knowledge.n_parameters), rng)[0]
-            z, parts = z[:n_draws], []
-            for part in map(runs.take, runs.pieces(len(z))):
-                outcomes = knowledge.outcomes(z, part)
-                shape = len(part), len(outcomes.mean) // len(part), -1
-                parts.append(
-                    describe(outcomes.mean.reshape(shape), outcomes.variance.reshape(shape))
-                )
-            return [np.concatenate(column) for column in zip(*parts, strict=True)]
-
-        return current.where_defined(runs, compute, rng)
 
     def sample_parameters(self, n: int, random_state: Seed = None) -> pd.DataFrame:
         """Draw parameters from the posterior, or from the prior before ``fit``."""
@@ -217,6 +203,22 @@ class ParametricModel(BayesianModel):
     def _prior_knowledge(self) -> Knowledge:
         parts = self.function, self.prior, self.likelihood, self.noise, self.trials
         return Knowledge(Simulator(*parts))
+
+
+def _predictions(
+    knowledge: Knowledge, runs: Runs, n_draws: int, rng: np.random.Generator
+) -> Iterator[tuple[Floats, Floats]]:
+    """Yield the means (runs, outputs, draws) and each run's noise variance, a few at a time."""
+    if not len(runs):
+        raise ValueError("X has no runs to predict.")
+    z = knowledge.particles
+    if z is None:
+        z = knowledge.draw(even_normals(rng, 1, n_draws, knowledge.n_parameters), rng)[0]
+    z = z[:n_draws]
+    for part in map(runs.take, runs.pieces(len(z))):
+        outcomes = knowledge.outcomes(z, part)
+        noise = outcomes.variance.reshape(len(part), -1).mean(axis=1)
+        yield outcomes.mean.reshape(len(part), -1, len(z)), noise
 
 
 def _read_results(simulator: Simulator, runs: Runs, y: Any) -> Floats:

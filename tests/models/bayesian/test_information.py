@@ -333,3 +333,13 @@ def test_a_sharp_run_reveals_a_discrete_parameter_and_no_more(noise):
 def test_a_target_may_be_a_numpy_position():
     line = BayesianLinearModel(np.eye(2), 0.5)
     assert gain(line, [[0.0, 1.0]], targets=np.int64(1)).value == pytest.approx(np.log(5) / 2)
+
+
+def test_a_run_that_rules_draws_out_leaves_the_other_rows_alone():
+    model = ParametricModel(lambda x, a: a + 0 * np.sqrt(a - x), {"a": stats.norm()}, 0.5)
+    X = [0.0, -9.0, 1.0, 0.0]
+    with pytest.warns(UndefinedWarning) as caught:
+        assert gain(model, X).value[1] == pytest.approx(np.log(5) / 2, abs=0.01)
+    assert len(caught) == 1
+    with pytest.warns(UndefinedWarning):
+        assert_allclose(model.predict(X), stats.truncnorm(X, np.inf).mean(), atol=0.03)
