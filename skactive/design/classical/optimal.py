@@ -1,9 +1,11 @@
 """The runs that estimate a model best, fixed in advance."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from narwhals.stable.v2.dependencies import is_into_dataframe
 from scipy.spatial.distance import cdist
 
 from skactive.design.classical.efficiency import efficiency_bound
@@ -14,6 +16,7 @@ from skactive.design.classical.search import find_design
 from skactive.design.classical.terms import factors_of, make_terms
 from skactive.inputs import Floats, Ints, Seed, as_generator, check_choice, check_count
 from skactive.models.bayesian import ParametricModel
+from skactive.spaces.tables import as_frame
 
 
 def optimal_design(
@@ -50,7 +53,7 @@ def optimal_design(
         Runs that have been made; the new ones complement them.
     blocks : int or list of int, optional
         The number of blocks, such as days or batches, or their sizes. Each gets an effect of its
-        own, and so do the existing runs.
+        own. So do the existing runs, or each of their blocks if they have a column ``block``.
     n_check : int, default=0
         Runs to place far from all others, where a wrong model would show.
     prior_cov : float, array or dict, optional
@@ -84,22 +87,24 @@ def optimal_design(
     n_starts = None if n_starts is None else check_count(n_starts, "n_starts")
     if n_check >= n_runs:
         raise ValueError(f"n_check={n_check} leaves none of the {n_runs} runs for the model.")
-    if isinstance(model, ParametricModel) and (blocks is not None or noise != 1.0):
-        raise ValueError(
-            "A ParametricModel states its own noise and block effects; put them there."
-        )
+    if isinstance(model, ParametricModel) and noise != 1.0:
+        raise ValueError("A ParametricModel states its own noise; leave noise= out.")
     region = Region(space, as_generator(random_state), factors_of(model))
     labels = _block_labels(blocks, n_runs, n_check, region)
     done = np.empty((0, len(region.space))) if existing is None else region.space.read(existing)
-    problem, pool, is_whole = pose(
-        region, model, criterion, labels[: n_runs - n_check], done, prior_cov, noise
-    )
+    earlier, first_block = _existing_blocks(existing, len(done))
+    earlier = np.zeros_like(earlier) if blocks is None else earlier + labels.max() + 1
+    all_labels = np.concatenate([labels[: n_runs - n_check], earlier])
+    problem, pool, is_whole = pose(region, model, criterion, all_labels, done, prior_cov, noise)
     _check_size(problem, pool, n_check, region.rng)
     points = find_design(problem, region, pool, is_whole, n_starts)
     if problem.missing_rank(problem.rows(points, problem.blocks)):
         raise ValueError(f"Found no {len(points)} runs that estimate every term; allow more runs.")
     checks = _farthest(region, np.vstack([done, points]), n_check)
-    return assemble(problem, region, pool, np.vstack([points, checks]), labels, randomize)
+    design = assemble(problem, region, pool, np.vstack([points, checks]), labels, randomize)
+    if blocks is not None:
+        design.runs["block"] = first_block + np.sort(labels)
+    return design
 
 
 def pose(
@@ -111,7 +116,10 @@ def pose(
     prior_cov: Any = None,
     noise: float = 1.0,
 ) -> tuple[Problem, Floats, bool]:
-    """State the problem; also return a pool of points, and whether it is a whole grid."""
+    """State the problem; also return a pool of points, and whether it is a whole grid.
+
+    ``labels`` are the blocks of the new runs, then those of the existing ones.
+    """
     check_choice(criterion, "criterion", ("D", "A", "I"))
     if not 0 < noise < np.inf:
         raise ValueError(f"noise must be a positive standard deviation; got {noise!r}.")
@@ -135,8 +143,6 @@ def assemble(
     within = [region.rng.permutation(len(points))] if randomize else list(points.T[::-1])
     order = np.lexsort([*within, labels])
     runs = region.table(points[order])
-    if labels.any():
-        runs["block"] = labels[order] + 1
     return Design(runs, order >= count, efficiency, problem.criterion, value, errors)
 
 
@@ -157,10 +163,20 @@ def _block_labels(blocks: Any, n_runs: int, n_check: int, region: Region) -> Int
     return np.repeat(np.arange(len(sizes)), sizes)[np.argsort(progress, kind="stable")]
 
 
+def _existing_blocks(existing: Any, count: int) -> tuple[Ints, int]:
+    """The block of each existing run, and the first number that is free for a new block."""
+    is_named = is_into_dataframe(existing) or isinstance(existing, Mapping)
+    if not is_named or "block" not in (table := as_frame(existing)):
+        return np.zeros(count, dtype=np.intp), 1
+    labels, names = pd.factorize(table["block"], use_na_sentinel=False)
+    numbers = pd.to_numeric(pd.Series(names, dtype=object), errors="coerce").dropna()
+    return labels, int(max(numbers, default=len(names))) + 1
+
+
 def _check_size(problem: Problem, pool: Floats, n_check: int, rng: np.random.Generator) -> None:
     """Refuse fewer runs than the terms need, and say how many that is."""
-    some = rng.permutation(pool)[: problem.size]
-    rows = problem.rows(some, np.zeros(len(some), dtype=np.intp))
+    some = rng.permutation(pool)[: problem.known.shape[-1]]
+    rows = problem.rows(some, np.resize(problem.blocks, len(some)))
     least = problem.missing_rank(rows[:, :0])
     if rows.shape[2] > 1:
         enough = (n for n in range(least) if not problem.missing_rank(rows[:, :n]))

@@ -33,7 +33,7 @@ class Problem:
     existing : ndarray
         Points that have been run.
     blocks : ndarray of int
-        The block of each new run. Existing runs form one more, if there is more than one.
+        The block of each new run, then that of each existing one.
     prior_cov : array-like or None
     noise : float
     """
@@ -49,7 +49,8 @@ class Problem:
         prior_cov: Any = None,
         noise: float = 1.0,
     ) -> None:
-        self.terms, self.criterion, self.blocks, self.noise = terms, criterion, blocks, noise
+        self.terms, self.criterion, self.noise = terms, criterion, noise
+        self.blocks, earlier = np.split(blocks, [len(blocks) - len(existing)])
         check_memory(32 * len(spanning) * terms.rows(spanning[:1]).size, "The model's terms")
         raw = _stacked(terms.rows(spanning)) / noise
         self.kept = _independent(raw, terms) if prior_cov is None else np.ones(raw.shape[-1], bool)
@@ -61,15 +62,19 @@ class Problem:
         )
         self.whitener = _whitener(typical)
 
-        sizes = np.bincount(blocks).tolist()
-        sizes += [len(existing)] if len(sizes) > 1 and len(existing) else []
+        sizes = np.bincount(blocks)
         # Centred indicators leave the intercept as the mean over all runs.
-        self.contrasts = (np.eye(len(sizes)) - np.divide(sizes, sum(sizes)))[:, 1:]
-        padding = np.zeros((len(sizes) - 1,) * 2)
+        self.contrasts = (np.eye(len(sizes)) - sizes / sizes.sum())[:, 1:]
+        n_offsets = 0
+        if self.contrasts.size:
+            offsets = terms.offsets(spanning)
+            self.offset_scale = np.sqrt(np.mean(offsets**2, axis=(1, 2), keepdims=True)) + 1e-100
+            n_offsets = (len(sizes) - 1) * offsets.shape[-1]
+        padding = np.zeros((n_offsets, n_offsets))
         whitened_prior = prior_root @ self.whitener
         self.known = np.stack([block_diag(root.T @ root, padding) for root in whitened_prior])
         if len(existing):
-            self.known += gram(self.rows(existing, np.full(len(existing), -1)))
+            self.known += gram(self.rows(existing, earlier))
         self.weights: Floats | None = None
         if criterion != "D":
             moments = np.eye(self.size) / self.size if criterion == "A" else self._moments(region)
@@ -90,7 +95,9 @@ class Problem:
         rows = (kept @ (self.whitener / self.noise)).reshape(*raw.shape[:3], self.size)
         if blocks is None or not self.contrasts.size:
             return rows
-        return np.concatenate([rows, self.contrasts[None, blocks, None]], axis=-1)
+        offsets = self.terms.offsets(points) / self.offset_scale
+        effects = offsets[..., None] * self.contrasts[blocks, None, None]
+        return np.concatenate([rows, effects.reshape(*rows.shape[:3], -1)], axis=-1)
 
     def information(self, rows: Floats) -> Floats:
         """The information after runs with these rows."""

@@ -1,7 +1,6 @@
 """Find the runs: choose them from a pool, from several starts, then move them off it."""
 
 from collections.abc import Iterator
-from itertools import repeat
 
 import numpy as np
 
@@ -26,10 +25,13 @@ def find_design(
     problem: Problem, region: Region, pool: Floats, is_whole: bool, n_starts: int | None
 ) -> Floats:
     """The points of the best design found."""
-    rows, n = problem.rows(pool), len(problem.blocks)
+    rows, n = problem.rows(pool[:1]), len(problem.blocks)
     if rows.shape[0] * rows.shape[2] > 1:
+        blocks = range(problem.blocks.max() + 1)
+        by_block = [problem.rows(pool, np.full(len(pool), block)) for block in blocks]
+        options = [by_block[block] for block in problem.blocks]
         starts = range(n_starts or _NONLINEAR_STARTS)
-        designs = [pool[_descend(problem, rows, region.rng)] for _ in starts]
+        designs = [pool[_descend(problem, options, region.rng)] for _ in starts]
     else:
         check_memory(32 * (n + 2 * problem.size) * len(pool) * len(problem.contrasts), "The search")
         search = _TabuSearch(problem, region.rng)
@@ -105,12 +107,13 @@ class _TabuSearch:
         return found - first
 
 
-def _descend(problem: Problem, pool_rows: Floats, rng: np.random.Generator) -> Ints:
-    """Exchange runs for members of the pool until none improves."""
-    chosen = rng.integers(pool_rows.shape[1], size=len(problem.blocks))
-    rows, score = pool_rows[:, chosen], -np.inf
+def _descend(problem: Problem, options: list[Floats], rng: np.random.Generator) -> Ints:
+    """Exchange each run for one of its options, the pool in its block, until none improves."""
+    chosen = rng.integers(options[0].shape[1], size=len(options))
+    rows = np.stack([pool[:, start] for pool, start in zip(options, chosen, strict=True)], axis=1)
+    score = -np.inf
     for _ in range(_MOST_SWEEPS):
-        taken = sweep(problem, rows, repeat(pool_rows, len(chosen)))
+        taken = sweep(problem, rows, options)
         chosen = np.where(taken < 0, chosen, taken)
         before, score = score, problem.score(problem.information(rows))
         if score < before + 1e-3:

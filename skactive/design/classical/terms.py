@@ -15,7 +15,7 @@ from sklearn.base import clone
 from skactive.inputs import Bools, Floats, check_choice
 from skactive.models.bayesian import ParametricModel
 from skactive.models.bayesian.laplace import sensitivities
-from skactive.models.bayesian.likelihoods import Outcomes
+from skactive.models.bayesian.likelihoods import Gaussian, Outcomes
 from skactive.models.bayesian.normals import even_normals
 from skactive.spaces import Categorical, Space
 
@@ -38,6 +38,10 @@ class Terms:
     def gradients(self, points: Floats) -> Floats:
         """How predictions depend on the coefficients, in the same shape."""
         return self.rows(points)
+
+    def offsets(self, points: Floats) -> Floats:
+        """The rows for a block's shift of each output, with outputs in the place of terms."""
+        return np.ones((1, len(points), 1, 1))
 
 
 def factors_of(model: Any) -> list[str] | None:
@@ -161,6 +165,17 @@ class Nonlinear(Terms):
         mean = self._nudged(points).mean
         slopes = np.nan_to_num((mean[:, 1:] - mean[:, :1]) / self.steps.T)
         return self._arranged(np.moveaxis(slopes, -1, 0), len(points))
+
+    def offsets(self, points: Floats) -> Floats:
+        outcomes = self._nudged(points)
+        sd = np.sqrt(np.broadcast_to(outcomes.variance, outcomes.mean.shape)[:, 0].T)
+        # A block shifts a Gaussian mean, the logarithm of a rate, or the log odds of a chance.
+        slopes = np.nan_to_num(1 / sd if isinstance(outcomes, Gaussian) else sd)
+        slopes = slopes.reshape(len(self.draws), len(points), -1, 1)
+        # An output's second row, if it has one, is about its noise.
+        n_outputs, n_rows = slopes.shape[2], self.rows(points[:1]).shape[2]
+        first_rows = np.eye(n_rows)[:, :: n_rows // n_outputs]
+        return np.asarray(slopes.mT * first_rows)
 
     def _nudged(self, points: Floats) -> Outcomes:
         count = len(self.names)

@@ -275,3 +275,52 @@ def test_space_filling_designs_visit_every_slice(make):
     runs = make({"a": (0, 16), "b": (0, 16)}, 16, random_state=0).runs
     assert [sorted(runs[name].astype(int)) for name in "ab"] == [list(range(16))] * 2
     assert make(dict.fromkeys("abc", (0, 1)), 2).efficiency == 0
+
+
+def information_after_blocks(X, blocks):
+    centred = pd.get_dummies(np.asarray(blocks)).to_numpy(float)[:, 1:]
+    full = np.hstack([X, centred - centred.mean(axis=0)])
+    return np.linalg.inv(np.linalg.inv(full.T @ full)[: X.shape[1], : X.shape[1]])
+
+
+def test_one_new_block_is_set_apart_from_the_existing_runs():
+    existing = pd.DataFrame({"x": [-1.0, 1.0] * 3})
+    # Centre runs alone could not tell curvature from the new day's offset.
+    found = design(LINE, n_runs=2, existing=existing, blocks=1)
+    assert sorted(found.runs["x"].abs()) == [0, 1]
+
+
+def test_existing_blocks_keep_their_effects_and_numbers():
+    first = design(LINE, n_runs=5, blocks=2).runs
+    found = design(LINE, n_runs=4, existing=first, blocks=2)
+    assert found.runs["block"].tolist() == [3, 3, 4, 4]
+    both = pd.concat([first, found.runs])
+    information = information_after_blocks(terms(both[["x"]]), both["block"])
+    assert found.value == pytest.approx(np.linalg.slogdet(information)[1], abs=1e-5)
+
+
+def test_blocks_for_a_nonlinear_model_match_brute_force():
+    prior = {"top": stats.norm(1, 1e-5), "half": stats.norm(2, 1e-5)}
+    levels, blocks = [0.5, 1, 2, 5, 10], [1, 1, 2, 2, 2]
+
+    def log_determinant(s):
+        slopes = np.column_stack([s / (2 + s), -s / (2 + s) ** 2])
+        return np.linalg.slogdet(information_after_blocks(slopes, blocks))[1]
+
+    plans = [np.array(plan) for plan in product(levels, repeat=5) if plan[0] < plan[1]]
+    found = design({"s": levels}, ParametricModel(saturation, prior, 1.0), 5, blocks=[2, 3])
+    assert found.value == pytest.approx(log_determinant(found.runs["s"].to_numpy()), abs=1e-3)
+    assert found.value == pytest.approx(max(map(log_determinant, plans)), abs=1e-3)
+
+
+def test_a_block_shifts_the_log_rate_of_each_output():
+    prior = {"a": stats.norm(1, 1e-5), "b": stats.norm(0.5, 1e-5)}
+    model = ParametricModel(
+        lambda x, a, b: (np.exp(a + b * x), np.exp(a - b * x)), prior, likelihood="poisson"
+    )
+    found = design(LINE, model, 4, blocks=2)
+    x, shift, zero = found.runs["x"], found.runs["block"] - 1.5, np.zeros(4)
+    rows = np.vstack([np.c_[zero + 1, x, shift, zero], np.c_[zero + 1, -x, zero, shift]])
+    information = rows.T * np.exp(rows[:, :2] @ [1, 0.5]) @ rows
+    errors = np.sqrt(np.diag(np.linalg.inv(information)))[:2]
+    assert_allclose(found.standard_errors, errors, rtol=1e-3)
