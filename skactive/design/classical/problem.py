@@ -17,6 +17,7 @@ from skactive.inputs import Bools, Floats, Ints, check_memory
 
 #: Keeps the information of an unfinished design invertible.
 RIDGE = 1e-7
+_SINGULAR = 1e-11
 _ROWS_AT_ONCE = 256
 
 
@@ -113,12 +114,16 @@ class Problem:
 
     def without_blocks(self, information: Floats) -> Floats:
         """The information about the model's terms that is left once blocks are estimated."""
-        return np.linalg.inv(np.linalg.inv(information)[:, : self.size, : self.size])
+        terms, blocks = slice(self.size), slice(self.size, None)
+        shared = information[:, blocks, terms]
+        lost = shared.mT @ np.linalg.solve(information[:, blocks, blocks], shared)
+        return np.asarray(information[:, terms, terms] - lost)
 
     def describe(self, information: Floats) -> tuple[float, pd.Series]:
         """The criterion and the standard errors in the units of the terms."""
         exact = self.without_blocks(information) - RIDGE * np.eye(self.size)
-        exact = exact if np.linalg.eigvalsh(exact).min() > 0 else exact + RIDGE * np.eye(self.size)
+        if np.linalg.eigvalsh(exact).min() < _SINGULAR:
+            exact += RIDGE * np.eye(self.size)
         variances = np.einsum("qij,qij->qi", self.whitener @ np.linalg.inv(exact), self.whitener)
         errors = pd.Series(np.median(np.sqrt(variances), axis=0), self.names, name="standard error")
         if self.weights is not None:
@@ -129,7 +134,7 @@ class Problem:
     def missing_rank(self, rows: Floats) -> int:
         """How many directions runs with these rows leave unknown, for the typical draw."""
         values = np.linalg.eigvalsh(self.known + gram(rows))
-        return int(np.median((values < 1e-11 * np.maximum(values[:, -1:], 1.0)).sum(axis=1)))
+        return int(np.median((values < _SINGULAR * np.maximum(values[:, -1:], 1.0)).sum(axis=1)))
 
 
 def gram(rows: Floats) -> Floats:

@@ -274,7 +274,14 @@ def test_factorial():
 def test_space_filling_designs_visit_every_slice(make):
     runs = make({"a": (0, 16), "b": (0, 16)}, 16, random_state=0).runs
     assert [sorted(runs[name].astype(int)) for name in "ab"] == [list(range(16))] * 2
-    assert make(dict.fromkeys("abc", (0, 1)), 2).efficiency == 0
+
+
+@pytest.mark.parametrize("n_runs", [2, 3])
+def test_too_few_space_filling_runs_have_no_efficiency(n_runs):
+    for seed in range(10):
+        found = sobol_design(dict.fromkeys("abc", (0, 1)), n_runs, seed)
+        assert found.efficiency == 0
+        assert found.standard_errors.isna().all()
 
 
 def information_after_blocks(X, blocks):
