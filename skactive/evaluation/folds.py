@@ -46,7 +46,7 @@ def check_labelled(X: Rows, y: Any) -> tuple[Rows, NDArray[Any]]:
             f"y has no value in {missing.size} rows, the first at position {missing[0]}. "
             "A comparison replays known answers, so pass the labelled rows alone."
         )
-    return X, infer_labels(y)
+    return X, infer_labels(y[:, 0] if y.shape[1:] == (1,) else y)
 
 
 def check_groups(groups: Any, X: Rows) -> Ints | None:

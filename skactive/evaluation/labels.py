@@ -27,6 +27,7 @@ from skactive.evaluation.scoring import (
     constant_classifier,
     held_out_measures,
     make_scorers,
+    score_all,
 )
 from skactive.inputs import (
     Floats,
@@ -39,6 +40,7 @@ from skactive.inputs import (
     take_rows,
 )
 from skactive.learning import ActiveLearner
+from skactive.models.beliefs.needs import unmet_need
 from skactive.models.seeding import seeded_clone
 
 # Many models cannot be fitted on fewer, such as five nearest neighbours.
@@ -69,7 +71,8 @@ def compare_strategies(
     """Measure whether choosing labels beats random labels on your data, and by how much.
 
     In each fold the training labels are hidden. Every strategy starts from the same random
-    labels, asks for a batch at a time, and is scored on the test rows after each batch.
+    labels, asks for a batch at a time, and is scored on the test rows after each batch, once
+    there are labels enough to fit the estimator.
 
     Parameters
     ----------
@@ -258,26 +261,33 @@ def _play(task: _Task, method: Any, fold: Fold, trace: Trace) -> None:
         learner.fit(pool, known.copy())
         model = _predictor(task, learner, estimator, pool, answers, np.flatnonzero(labelled))
         with trace.step(len(bought), None if task.cost is None else spent) as step:
-            for name, scorer in task.scorers.items():
-                step[name] = float(scorer(model, X_test, y_test))
+            if model is not None:
+                step |= score_all(task.scorers, model, X_test, y_test)
         if unpaid.size:
             break
         rows = ask()
     task.budget.check_used(len(bought))
+    if model is None:
+        need = unmet_need(estimator, answers[labelled], min_labels=2) or "the labels"
+        raise ValueError(f"The budget ended before there were {need} that a fit needs.")
     trace.picks = {"row": fold.train[bought].tolist()}
 
 
 def _predictor(
     task: _Task, learner: Any, estimator: Any, pool: Rows, answers: NDArray[Any], labelled: Ints
 ) -> Any:
-    """Return the model to score: the learner, or else the estimator fitted on its labels."""
+    """Return the learner, or else the estimator fitted on its labels; None if they are too few."""
     seen = np.unique(answers[labelled])
     if task.classes is not None and len(seen) == 1:
         return constant_classifier(seen[0], task.classes)
     if len(labelled) == 1 and not is_classifier(estimator):
         return DummyRegressor().fit([[0]], answers[labelled])
+    if isinstance(learner, ActiveLearner) and learner.estimator_ is None:
+        return None
     model = learner
     if not hasattr(learner, "predict"):
+        if unmet_need(estimator, answers[labelled], min_labels=2):
+            return None
         model = estimator.fit(take_rows(pool, labelled), answers[labelled])
     if task.classes is not None and len(seen) < len(task.classes):
         return AllClasses(model, task.classes)

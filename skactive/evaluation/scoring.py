@@ -33,6 +33,11 @@ def make_scorers(scoring: Any, classifier: bool) -> dict[str, Scorer]:
     return {name: get_scorer(scorer) for name, scorer in scoring.items()}
 
 
+def score_all(scorers: Mapping[str, Scorer], model: Any, X: Rows, y: Any) -> dict[str, float]:
+    """Apply each scorer to a fitted model."""
+    return {name: float(scorer(model, X, y)) for name, scorer in scorers.items()}
+
+
 def held_out_measures(scorers: Mapping[str, Scorer]) -> dict[str, Measure]:
     """Describe the scorers' columns. In scikit-learn a higher score is always better."""
     return {

@@ -13,7 +13,7 @@ from skactive.evaluation.folds import Fold, check_groups, check_labelled, make_f
 from skactive.evaluation.methods import BASELINE, name_methods, root_seed, seeded_method
 from skactive.evaluation.result import Comparison, Measure
 from skactive.evaluation.runner import Folder, Trace, budget_measures, run_all
-from skactive.evaluation.scoring import Scorer, held_out_measures, make_scorers
+from skactive.evaluation.scoring import Scorer, held_out_measures, make_scorers, score_all
 from skactive.inputs import Ints, Rows, Seed, check_count, take_rows
 from skactive.selection import FeatureSetSearch
 
@@ -155,7 +155,7 @@ def _play(task: _Task, entrant: tuple[Any, list[int]], fold: Fold, trace: Trace)
     with trace.step(n=len(inner)) as last:
         if trials:
             last["inner_score"] = inner[-1]
-        last |= _score(task, search, X_test, y_test)
+        last |= score_all(task.scorers, search, X_test, y_test)
     if not isinstance(search, FeatureSetSearch):
         return
 
@@ -165,14 +165,10 @@ def _play(task: _Task, entrant: tuple[Any, list[int]], fold: Fold, trace: Trace)
     ]
     stages = {n: search.after(n, X, y) for n in checkpoints if n < len(inner)}
     for n, stage in stages.items():
-        earlier[n - 1] |= _score(task, stage, X_test, y_test)
+        earlier[n - 1] |= score_all(task.scorers, stage, X_test, y_test)
     trace.steps[:0] = earlier
     stages[len(inner)] = search
     trace.picks = {
         "n": list(stages),
         "features": [list(stage.best_features_) for stage in stages.values()],
     }
-
-
-def _score(task: _Task, model: Any, X: Rows, y: NDArray[Any]) -> dict[str, float]:
-    return {name: float(scorer(model, X, y)) for name, scorer in task.scorers.items()}

@@ -9,8 +9,9 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import f1_score, log_loss
-from sklearn.model_selection import KFold
+from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
+from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 
@@ -178,3 +179,27 @@ def test_bad_input_is_named(blobs, change, message):
     arguments = {"estimator": GaussianNB(), "X": blobs[0], "y": blobs[1], "strategies": "margin"}
     with pytest.raises(ValueError, match=message):
         compare_strategies(**arguments | QUICK | change)
+
+
+@pytest.mark.parametrize(
+    "model", [KNeighborsClassifier(15), GridSearchCV(GaussianNB(), {"var_smoothing": [0.1]})]
+)
+def test_curves_begin_once_the_estimator_can_be_fitted(blobs, model):
+    X, y = blobs
+    result = compare_strategies(model, X, y == 0, ["margin"], **QUICK | {"budget": 40})
+    assert result.summary()["repeats"].tolist() == [2, 2]
+    assert result.scores("random").columns[0] > 10
+
+
+def test_a_budget_too_small_for_the_estimator_is_named(blobs):
+    with pytest.raises(ValueError, match="ended before there were 25 labels"):
+        compare_strategies(KNeighborsClassifier(25), *blobs, ["margin"], **QUICK)
+
+
+def test_a_column_of_labels_counts_as_a_vector(blobs):
+    X, y = blobs
+    plain, column = (
+        compare_strategies(GaussianNB(), X, labels, ["margin"], **QUICK).curves
+        for labels in (y, pd.DataFrame({"kind": y}))
+    )
+    pd.testing.assert_frame_equal(plain, column)
