@@ -1,5 +1,6 @@
 """Compare experimental designs on a function, a simulated model or a table."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -75,7 +76,8 @@ def compare_designers(
     noise : float, default=0.0
         Standard deviation of Gaussian noise added to what designers see, never to the scores.
     optimum : float, optional
-        The best possible result. By default that of the table, or else the best of any run.
+        The best possible result. By default that of the table. Without one, or if a run beats
+        it, regret is measured from the best of any run.
     stop_at : float, optional
         End a campaign once its regret is this small. It needs a known optimum.
     target : str, optional
@@ -157,6 +159,8 @@ def compare_designers(
 
     if direction:
         simulated = isinstance(getattr(setup, "response", None), SimulatedResponse)
+        if campaign.n_initial:
+            _check_noise_free(done.steps)
         metrics = add_regret(done.steps, direction, optimum, per_repeat=simulated and not truth)
     elif not (metrics := model_measures(done.steps.columns)):
         raise ValueError(f"A budget of {budget} gave no designer enough results to fit a model.")
@@ -168,6 +172,17 @@ def compare_designers(
         budgets=budget_measures(Measure("Runs"), has_cost=cost is not None),
         metrics=metrics,
     )
+
+
+def _check_noise_free(steps: pd.DataFrame) -> None:
+    """Warn if methods got different results from the starting runs that they share."""
+    starts = steps.drop_duplicates(["method", "repeat"]).groupby("repeat")["best"]
+    if not np.allclose(starts.min(), starts.max(), rtol=1e-9, atol=0.0, equal_nan=True):
+        warnings.warn(
+            "The objective gave different results for the same runs, so methods met different "
+            "noise and a lucky draw counts as low regret. Make it noise-free and pass noise=.",
+            stacklevel=3,
+        )
 
 
 def _settings(methods: dict[str, Any], setting: str) -> dict[str, Any]:

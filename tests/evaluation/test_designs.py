@@ -250,3 +250,9 @@ def test_the_cache_notices_a_changed_objective_and_extends_to_more_seeds(tmp_pat
 def test_bad_input_is_named(call, message):
     with pytest.raises((ValueError, TypeError), match=message):
         call()
+
+
+def test_an_objective_with_noise_of_its_own_is_pointed_out():
+    rng = np.random.default_rng(0)
+    with pytest.warns(UserWarning, match="different results for the same runs"):
+        controls(lambda x: rng.normal(bowl(x), 0.1))
