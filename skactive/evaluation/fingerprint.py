@@ -1,8 +1,8 @@
 """Digest data, settings and code, alike in every process.
 
 Pickles name a function and leave out what it does, so a hash of one would survive an edit. Here
-installed code counts by its version. Any other counts by its instructions and by every default,
-closure value and global that they use.
+installed code counts by its version, and this library by its files. Any other code counts by its
+instructions and by every default, closure value and global that they use.
 """
 
 import copyreg
@@ -23,6 +23,7 @@ from narwhals.stable.v2.dependencies import is_polars_dataframe, is_polars_serie
 from scipy import sparse, stats
 
 _SCALARS = (type(None), bool, int, float, complex, str, bytes, range, type(...))
+_LIBRARY = Path(__file__).parents[1]
 _METHOD_KINDS = (FunctionType, staticmethod, classmethod, property, cached_property)
 
 
@@ -46,7 +47,7 @@ class _Digest:
     def add(self, value: Any) -> None:
         if type(value) in _SCALARS:
             self.hash.update(f"{value!r},".encode())
-        elif type(value) is np.ndarray and not value.dtype.hasobject:
+        elif type(value) is np.ndarray and not (value.dtype.hasobject or value.dtype.names):
             self.hash.update(f"array {value.dtype} {value.shape}".encode())
             self.hash.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
         elif isinstance(value, FunctionType | type):
@@ -92,6 +93,8 @@ def _parts(value: Any) -> Any:
 
 def _data_parts(value: Any) -> list[Any]:
     """Read containers by content; how they lie in memory depends on their history."""
+    if type(value) is np.ndarray and value.dtype.names:  # the padding between fields is arbitrary
+        return [(name, value[name]) for name in value.dtype.names]
     if isinstance(value, np.memmap):
         return [np.asarray(value)]
     if sparse.issparse(value):
@@ -117,12 +120,10 @@ def _object_parts(value: Any) -> list[Any]:
         return []
     if isinstance(value, MappingProxyType):
         return list(value.items())
-    if hasattr(value, "__wrapped__"):  # a static or class method, or a memoised or compiled one
-        return [value.__wrapped__]
-    if isinstance(value, stats.rv_continuous | stats.rv_discrete):
-        # SciPy's distributions hold NumPy's global generator, which differs in every process.
-        state = value.__getstate__().values()
-        return [type(value), *(v for v in state if not isinstance(v, np.random.RandomState))]
+    if hasattr(value, "__wrapped__") and _is_installed(type(value).__module__):
+        return [value.__wrapped__]  # a static or class method, or a memoised or compiled one
+    if value is stats.norm.random_state:
+        return []  # NumPy's global generator, which SciPy's distributions hold
     try:
         reducer = copyreg.dispatch_table.get(type(value))
         recipe = reducer(value) if reducer else value.__reduce_ex__(4)
@@ -195,17 +196,26 @@ def _names_used(code: CodeType) -> list[str]:
 
 
 def _release(module: str) -> str:
-    package = sys.modules.get(module.partition(".")[0])
-    return f"{module} {getattr(package, '__version__', '')}"
+    package = module.partition(".")[0]
+    if package == _LIBRARY.name:
+        return f"{module} {_digest_files(_LIBRARY)}"
+    return f"{module} {getattr(sys.modules.get(package), '__version__', '')}"
+
+
+@cache
+def _digest_files(folder: Path) -> str:
+    """Stand in for a version, which stays the same between the commits of a checkout."""
+    files = sorted([*folder.rglob("*.py"), *folder.rglob("*.json.gz")])
+    return hashlib.sha256(b"".join(map(Path.read_bytes, files))).hexdigest()
 
 
 @cache
 def _is_installed(name: str) -> bool:
-    """Tell whether a module belongs to Python, to an installed package or to this runner."""
+    """Tell whether a module belongs to Python, to an installed package or to this library."""
     file = getattr(sys.modules.get(name), "__file__", None)
     if file is None:
         package = name.partition(".")[0]
         return package in sys.stdlib_module_names or (package != name and _is_installed(package))
     folders = [*site.getsitepackages(), site.getusersitepackages(), sysconfig.get_path("stdlib")]
-    folders.append(str(Path(__file__).parent))
+    folders.append(str(_LIBRARY))
     return name != "__main__" and any(map(Path(file).is_relative_to, folders))

@@ -14,6 +14,8 @@ from scipy.linalg import lapack
 from sklearn.linear_model import Ridge
 from sklearn.metrics import f1_score, make_scorer
 
+from skactive import BayesianDesigner
+from skactive.evaluation import fingerprint as fingerprints
 from skactive.evaluation.fingerprint import fingerprint
 
 
@@ -49,6 +51,7 @@ SCRIPTS = [
     "import dataclasses\n@dataclasses.dataclass\nclass A:\n  a: int\nf = A({})",
     "import enum\nclass A(enum.Enum):\n  a = {}\nf = A.a",
     "def f(x): return f.a\nf.a = {}",
+    "class A:\n  def __init__(self, a): self.__wrapped__, self.a = abs, a\nf = A({})",
     "import logging, math\nlog = logging.getLogger()\ndef f(x): log.info(math.exp({}))",
 ]
 
@@ -132,3 +135,29 @@ f = ActiveLearner(SVC()), FeatureSetSearch(), designer
 def test_state_that_cannot_be_read_is_refused():
     with pytest.raises(TypeError, match="cannot tell whether a lock has changed"):
         fingerprint([threading.Lock()])
+
+
+@pytest.mark.parametrize("prior", [stats.norm(), stats.multivariate_normal([0, 0])])
+def test_the_global_generator_is_no_part_of_a_prior(prior):
+    before = fingerprint(prior)
+    prior.rvs()
+    assert fingerprint(prior) == before
+
+
+def test_padding_in_records_such_as_a_trees_nodes_is_ignored():
+    record = np.dtype([("flag", "u1"), ("value", "f8")], align=True)
+    clean, dirty = (np.full(16, byte, dtype=np.uint8).view(record) for byte in (0, 255))
+    dirty["flag"], dirty["value"] = 0, 0.0
+    assert fingerprint(clean) == fingerprint(dirty)
+
+
+def test_the_library_counts_by_its_files(tmp_path, monkeypatch):
+    digests = []
+    for checkout, source in {"one": "a = 1", "again": "a = 1", "two": "a = 2"}.items():
+        folder = tmp_path / checkout / "skactive"
+        folder.mkdir(parents=True)
+        (folder / "imported_late.py").write_text(source)
+        with monkeypatch.context() as patch:
+            patch.setattr(fingerprints, "_LIBRARY", folder)
+            digests.append(fingerprint(BayesianDesigner))
+    assert digests[0] == digests[1] != digests[2]
