@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from itertools import cycle, product
+from textwrap import fill
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
 _MARKERS = "os^vDP"
 _RANGE_FOR_LOG = 30
+_LEGEND_WIDTH = 28
 _BASELINE_STYLE = {"color": "0.3", "linestyle": "--"}
 
 
@@ -25,8 +27,11 @@ def plot_curves(result: Comparison, ax: Axes | None) -> Axes:
     """Draw medians and quartile bands, with a search's inner score dotted beside them."""
     import matplotlib.pyplot as plt
 
+    # Only on a figure of our own is there sure to be room for the legend beside the curves.
+    place: dict[str, Any] = {}
     if ax is None:
-        _, ax = plt.subplots(figsize=(5.5, 3.8), layout="constrained")
+        _, ax = plt.subplots(figsize=(6.8, 3.8), layout="constrained")
+        place = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
     inner = None
     if "inner_score" in result.metrics and result.score != "inner_score":
         inner = result.using(score="inner_score")
@@ -44,14 +49,21 @@ def plot_curves(result: Comparison, ax: Axes | None) -> Axes:
         table = table.loc[:, : max(last, table.columns[0]) if first < last else None]
         low, median, high = np.percentile(table, [25, 50, 75], axis=0)
         ax.fill_between(table.columns, low, high, color=style["color"], alpha=0.15, linewidth=0)
+        label = _plain(fill(method, _LEGEND_WIDTH))
         every = max(len(median) // 8, 1)
-        ax.plot(table.columns, median, label=_plain(method), markersize=4, markevery=every, **style)
+        ax.plot(table.columns, median, label=label, markersize=4, markevery=every, **style)
         handles.append(ax.lines[-1])
         if inner is not None and method in inner.methods:
             ax.plot(inner.scores(method).median().loc[:last], ":", color=style["color"])
     if inner is not None:
         handles += ax.plot([], [], ":", color="0.3", label="inner score")
-    ax.legend(handles=handles, frameon=False, title="Median and quartiles", title_fontsize="small")
+    ax.legend(
+        handles=handles,
+        frameon=False,
+        title="Median and quartiles",
+        title_fontsize="small",
+        **place,
+    )
     _label_axes(ax, result)
     return ax
 

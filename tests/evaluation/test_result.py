@@ -124,3 +124,13 @@ def test_ranks_refuse_a_method_that_skipped_a_data_set(make_result):
     }
     with pytest.raises(ValueError, match=r"'b' has no runs of \['good'\]"):
         rank_methods(results)
+
+
+def test_the_legend_of_a_new_figure_lies_beside_the_curves(make_result):
+    import matplotlib.pyplot as plt
+
+    ax = make_result({"a long name " * 9: GOOD, "random": RANDOM}, SPENT).plot()
+    ax.figure.draw_without_rendering()
+    legend = ax.get_legend().get_window_extent()
+    plt.close(ax.figure)
+    assert ax.bbox.x1 <= legend.x0 < legend.x1 <= ax.figure.bbox.x1
