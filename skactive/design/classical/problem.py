@@ -164,7 +164,7 @@ def _independent(rows: Floats, terms: Terms) -> Bools:
         elif not terms.drops_aliases:
             raise ValueError(
                 f"No design in this space can tell the parameter {terms.names[j]!r} from the "
-                "others. Fix it, or give prior_cov."
+                "others. Fix it, give prior_cov, or narrow a range where the model is mostly flat."
             )
     if not kept.any():
         raise ValueError("The model has no term that differs from zero in this space.")
