@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from skactive.design.classical.region import farthest_first
 from skactive.design.sequential.costs import costs_of
 from skactive.evaluation.budget import check_picks
 from skactive.evaluation.methods import derive_seed
@@ -101,7 +102,7 @@ class TableLab:
         space = Space.from_table(self._setup.candidates)
         points = space.one_hot(space.encode(self._setup.candidates))
         taken = np.empty(0, dtype=np.intp) if done is None else done.index.to_numpy()
-        plan = rows[_farthest_first(points[rows], points[taken], min(n, len(rows)))]
+        plan = rows[farthest_first(points[rows], points[taken], min(n, len(rows)))]
         return self._rows(np.resize(plan, n) if self._setup.replicates else plan)
 
     def locate(self, runs: pd.DataFrame) -> pd.DataFrame:
@@ -182,14 +183,3 @@ class TableSetup:
 
 
 Lab: TypeAlias = SpaceLab | TableLab
-
-
-def _farthest_first(points: Floats, taken: Floats, n: int) -> Ints:
-    gaps = np.full(len(points), np.inf)
-    picks = np.empty(n, dtype=np.intp)
-    for point in taken:
-        gaps = np.minimum(gaps, ((points - point) ** 2).sum(axis=1))
-    for k in range(n):
-        picks[k] = np.argmax(gaps)
-        gaps = np.minimum(gaps, ((points - points[picks[k]]) ** 2).sum(axis=1))
-    return picks

@@ -256,3 +256,11 @@ def test_an_objective_with_noise_of_its_own_is_pointed_out():
     rng = np.random.default_rng(0)
     with pytest.warns(UserWarning, match="different results for the same runs"):
         controls(lambda x: rng.normal(bowl(x), 0.1))
+
+
+def test_space_filling_visits_every_row_before_it_repeats_one():
+    table = pd.DataFrame({"x": np.arange(6.0), "y": np.arange(6.0)})
+    designer = BayesianDesigner(BayesianLinearModel(), goal="estimate")
+    result = compare_designers({"line": designer}, table, **QUICK | {"budget": 9})
+    for repeat in range(2):
+        assert sorted(result.picks["space_filling", repeat]["x"][3:]) == list(range(6))

@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
-from scipy.spatial.distance import cdist
 
 from skactive.design.classical.efficiency import efficiency_bound
 from skactive.design.classical.problem import Problem
-from skactive.design.classical.region import Region
+from skactive.design.classical.region import Region, farthest_first
 from skactive.design.classical.result import Design
 from skactive.design.classical.search import find_design
 from skactive.design.classical.terms import factors_of, make_terms
@@ -100,7 +99,7 @@ def optimal_design(
     points = find_design(problem, region, pool, is_whole, n_starts)
     if problem.missing_rank(problem.rows(points, problem.blocks)):
         raise ValueError(f"Found no {len(points)} runs that estimate every term; allow more runs.")
-    checks = _farthest(region, np.vstack([done, points]), n_check)
+    checks = _check_points(region, np.vstack([done, points]), n_check)
     design = assemble(problem, region, pool, np.vstack([points, checks]), labels, randomize)
     if blocks is not None:
         design.runs["block"] = first_block + np.sort(labels)
@@ -190,19 +189,9 @@ def _check_size(problem: Problem, pool: Floats, n_check: int, rng: np.random.Gen
         )
 
 
-def _farthest(region: Region, taken: Floats, count: int) -> Floats:
-    """Add points one by one, each as far as can be from all before it."""
+def _check_points(region: Region, taken: Floats, count: int) -> Floats:
     if not count:
         return taken[:0]
     space, options = region.space, region.reference
-    places = space.one_hot(space.to_unit(options))
-    gaps = np.min(
-        [cdist(places, row[None])[:, 0] for row in space.one_hot(space.to_unit(taken))], 0
-    )
-    chosen = []
-    for _ in range(count):
-        chosen.append(int(gaps.argmax()))
-        gaps = np.minimum(gaps, cdist(places, places[chosen[-1:]])[:, 0])
-        # Once every point is taken, replicates are spread over them.
-        gaps[chosen[-1]] -= 1e-9
-    return options[chosen]
+    places, used = (space.one_hot(space.to_unit(points)) for points in (options, taken))
+    return options[farthest_first(places, used, count)]

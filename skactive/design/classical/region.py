@@ -13,7 +13,7 @@ import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
 from scipy.linalg import null_space
 
-from skactive.inputs import Floats, check_memory, row_keys
+from skactive.inputs import Floats, Ints, check_memory, row_keys
 from skactive.spaces import Discrete, Real, Space
 from skactive.spaces.space import as_space
 from skactive.spaces.tables import as_frame
@@ -182,6 +182,20 @@ def distinct(points: Floats) -> Floats:
     return np.asarray(
         points[~pd.Series(row_keys(points.astype(np.float32))).duplicated().to_numpy()]
     )
+
+
+def farthest_first(points: Floats, taken: Floats, n: int) -> Ints:
+    """Pick points one by one, each as far as can be from those taken and picked before it."""
+    gaps = np.full(len(points), np.inf)
+    for point in taken:
+        gaps = np.minimum(gaps, ((points - point) ** 2).sum(axis=1))
+    picks = np.empty(n, dtype=np.intp)
+    for k in range(n):
+        picks[k] = gaps.argmax()
+        gaps = np.minimum(gaps, ((points - points[picks[k]]) ** 2).sum(axis=1))
+        # Once every point is taken, replicates are spread over them.
+        gaps[picks[k]] -= 1e-9
+    return picks
 
 
 def _covering_space(table: pd.DataFrame) -> Space:
