@@ -28,8 +28,8 @@ for name in ("even spacing", "random"):
     goal = spreads[name][-1]
     runs = 1 + np.argmax(spreads["sequential"] <= goal)
     print(
-        f"With {name}, 15 runs leave a posterior sd of {goal:.3f}; sequential design gets there "
-        f"in {runs}, {15 / runs:.1f} times fewer."
+        f"With {name}, 15 runs leave a posterior sd of {goal:.3f} (geometric mean over the seeds); "
+        f"sequential design gets there in {runs}, {15 / runs:.1f} times fewer."
     )
 
 result.plot()
