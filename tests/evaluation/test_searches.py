@@ -66,13 +66,13 @@ def test_test_labels_do_not_reach_the_search(series):
 def test_shuffled_labels_score_at_chance_outside_and_above_it_inside():
     finals = []
     for seed in range(6):
-        X, y = np.random.default_rng(seed).normal(size=(220, 20)), np.arange(220) % 2
-        split = [(np.arange(20), np.arange(20, 220))]
+        X, y = np.random.default_rng(seed).normal(size=(1020, 20)), np.arange(1020) % 2
+        split = [(np.arange(20), np.arange(20, 1020))]
         options = {"cv": split, "checkpoints": [], "progress": False}
         result = compare_searches({"random": make_search(n_iter=15)}, X, y, **options)
         finals.append(result.curves.loc[0, ["score", "inner_score"]])
     outer, inner = np.mean(finals, axis=0)
-    assert outer == pytest.approx(0.5, abs=0.04)
+    assert outer == pytest.approx(0.5, abs=0.026)  # four standard errors
     assert inner > 0.6
 
 
