@@ -1,4 +1,4 @@
-"""What must not matter, checked alike for all the estimators."""
+"""Properties that hold across the estimators."""
 
 import numpy as np
 import pandas as pd
@@ -94,3 +94,11 @@ def test_a_search_repeats_and_leaves_its_inputs_alone(seed):
     assert first.best_features_ == second.best_features_
     scores = [search.cv_results_["mean_test_score"] for search in (first, second)]
     np.testing.assert_array_equal(*scores)
+
+
+def test_a_learner_around_a_search_scores_as_the_search_predicts():
+    X, y = np.random.default_rng(0).normal(size=(40, 30)), np.arange(40) % 2
+    search = sk.FeatureSetSearch(n_iter=3, functions=["mean", "variance"], meta_model=None)
+    learner = sk.ActiveLearner(search, "least_confident").fit(X[:20], y[:20])
+    np.testing.assert_allclose(learner.utility(X), 1 - learner.predict_proba(X).max(axis=1))
+    assert len(set(learner.set_params(strategy="auto").query(X, n=3))) == 3

@@ -9,7 +9,8 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import cho_factor, cho_solve, eigh
+from scipy.linalg import cho_factor, cho_solve, cholesky
+from scipy.linalg.lapack import dtrtri
 from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics.pairwise import euclidean_distances
@@ -20,6 +21,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skactive.inputs import Floats, Ints, Rows, check_memory, map_chunks
 
 ALPHAS = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0)
+_MOST_TUNING_ROWS = 1500
 _SHARPNESS = np.geomspace(0.5, 64, 22)
 
 
@@ -32,7 +34,8 @@ class KernelRidgeClassifier(ClassifierMixin, BaseEstimator):
     Parameters
     ----------
     alpha : float or None, default=None
-        The penalty. None takes the one with the least leave-one-out squared error.
+        The penalty. None takes the one with the least leave-one-out squared error on up to 1,500
+        of the rows.
 
     Attributes
     ----------
@@ -59,13 +62,11 @@ class KernelRidgeClassifier(ClassifierMixin, BaseEstimator):
             check_scalar(self.alpha, "alpha", (int, float), min_val=0, include_boundaries="neither")
         self.classes_, labels = np.unique(y, return_inverse=True)
         targets = np.eye(len(self.classes_))[labels]
-        distances = euclidean_distances(X, squared=True)
-        self.X_fit_, self.gamma_ = X, kernel_width(distances)
-        values, vectors = eigh(np.exp(-self.gamma_ * distances), overwrite_a=True, driver="evd")
-        alphas = ALPHAS if self.alpha is None else (self.alpha,)
-        fits = {alpha: _leave_one_out(values + alpha, vectors, targets) for alpha in alphas}
-        self.alpha_ = min(fits, key=lambda alpha: np.sum(fits[alpha][2] ** 2))
-        self.dual_coef_, self.intercept_, errors = fits[self.alpha_]
+        kernel = euclidean_distances(X, squared=True)
+        self.X_fit_, self.gamma_ = X, kernel_width(kernel)
+        np.exp(np.multiply(kernel, -self.gamma_, out=kernel), out=kernel)
+        self.alpha_ = _best_alpha(kernel, targets) if self.alpha is None else self.alpha
+        self.dual_coef_, self.intercept_, errors = _leave_one_out(kernel, self.alpha_, targets)
         # Softened targets keep the probabilities finite when leaving one out makes no mistake.
         softened = (len(X) * targets + 1 / targets.shape[1]) / (len(X) + 1)
         fit = [np.sum(softened * log_softmax(s * (targets - errors), axis=1)) for s in _SHARPNESS]
@@ -98,9 +99,9 @@ class KernelRidgeClassifier(ClassifierMixin, BaseEstimator):
 
 
 def check_size(n_rows: int) -> None:
-    """Refuse a training set whose kernel and its eigenvectors would not fit in memory."""
+    """Refuse a training set whose kernel and its factor would not fit in memory."""
     what = f"Unlike a linear model or a forest, KernelRidgeClassifier on {n_rows:,} rows"
-    check_memory(4 * 8 * n_rows**2, what)
+    check_memory(2 * 8 * n_rows**2, what)
 
 
 def kernel_width(distances: Floats) -> float:
@@ -126,12 +127,21 @@ def _free_intercept(solved: Floats) -> tuple[Floats, Floats]:
     return solved[:, :-1] - solved[:, -1:] * intercept, intercept
 
 
-def _leave_one_out(
-    values: Floats, vectors: Floats, targets: Floats
-) -> tuple[Floats, Floats, Floats]:
-    """Give weights, intercept and leave-one-out errors, from the penalised kernel's eigenpairs."""
-    sides = np.column_stack([targets, np.ones(len(targets))])
-    solved = vectors @ (vectors.T @ sides / values[:, None])
+def _best_alpha(kernel: Floats, targets: Floats) -> float:
+    """Give the penalty with the least leave-one-out squared error on a fixed sample of the rows."""
+    rows = np.random.default_rng(0).permutation(len(kernel))[:_MOST_TUNING_ROWS]
+    kernel, targets = kernel[np.ix_(rows, rows)], targets[rows]
+    return min(ALPHAS, key=lambda alpha: np.sum(_leave_one_out(kernel, alpha, targets)[2] ** 2))
+
+
+def _leave_one_out(kernel: Floats, alpha: float, targets: Floats) -> tuple[Floats, Floats, Floats]:
+    """Give the weights, the intercept and the leave-one-out errors."""
+    penalised = kernel.copy().T  # symmetric, and now in the order that LAPACK overwrites
+    penalised[np.diag_indices_from(kernel)] += alpha
+    root = cholesky(penalised, lower=True, overwrite_a=True, check_finite=False)
+    whitening = dtrtri(root, lower=True, overwrite_c=True)[0]
+    solved = whitening.T @ (whitening @ np.column_stack([targets, np.ones(len(targets))]))
     weights, intercept = _free_intercept(solved)
-    diagonal = vectors**2 @ (1 / values) - solved[:, -1] ** 2 / solved[:, -1].sum()
+    inverse_diagonal = np.einsum("ij,ij->j", whitening, whitening)
+    diagonal = inverse_diagonal - solved[:, -1] ** 2 / solved[:, -1].sum()
     return weights, intercept, weights / diagonal[:, None]

@@ -22,8 +22,7 @@ def test_it_is_ridge_regression_in_the_kernels_space_tuned_by_leaving_one_out():
         alpha: targets - cross_val_predict(Ridge(alpha), embedded, targets, cv=LeaveOneOut())
         for alpha in ALPHAS
     }
-    values, vectors = np.linalg.eigh(embedded @ embedded.T)
-    np.testing.assert_allclose(_leave_one_out(values + 0.1, vectors, targets)[2], misses[0.1])
+    np.testing.assert_allclose(_leave_one_out(embedded @ embedded.T, 0.1, targets)[2], misses[0.1])
     model = KernelRidgeClassifier().fit(X, y)
     assert model.alpha_ == min(misses, key=lambda alpha: np.sum(misses[alpha] ** 2))
     expected = Ridge(model.alpha_).fit(embedded, targets).predict(embedded)

@@ -177,8 +177,8 @@ def test_pandas_output(cold, shifted):
 
 
 def test_too_many_series_for_the_default_are_refused_at_once(cold):
-    with pytest.raises(ValueError, match="KernelRidgeClassifier on 20,000 rows"):
-        cold.set_params(estimator=None).fit(np.zeros((20_000, 3)), np.arange(20_000) % 2)
+    with pytest.raises(ValueError, match="KernelRidgeClassifier on 30,000 rows"):
+        cold.set_params(estimator=None).fit(np.zeros((30_000, 3)), np.arange(30_000) % 2)
 
 
 def test_pickle_and_grid_search(cold, shifted):

@@ -87,6 +87,10 @@ class _Proposer:
         pushed = pool[: _POOL_RUNS // 2]
         at_bound = ~self.space.categorical & (self.rng.random(pushed.shape) < 0.7)
         pushed = np.where(at_bound, pushed.round(), pushed)
+        # In a generous range they may lie decades closer to its start than any sample does.
+        early = pool[:_NEARBY_RUNS]
+        shrunk = early * 10 ** self.rng.uniform(-8, 0, (len(early), 1))
+        pushed = np.vstack([pushed, np.where(self.space.discrete, early, shrunk)])
         pool = np.vstack([pool, pushed[self.space.is_feasible(pushed)], self._near(self._leaders)])
         first = self.choose(np.unique(pool, axis=0), n)
         closer = np.vstack([first, self._near(first), pool[:_NEARBY_RUNS]])

@@ -51,6 +51,8 @@ def unwrap(estimator: Any) -> Unwrapped:
             target_steps.append(model.transformer_)
             model = model.regressor_
         elif hasattr(model, "best_estimator_"):
+            if hasattr(model, "features_"):  # a feature search extracts before it classifies
+                steps.append(model.features_)
             model = model.best_estimator_
         else:
             return Unwrapped(model, tuple(steps), tuple(target_steps))

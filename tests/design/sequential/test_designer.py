@@ -138,6 +138,12 @@ def test_estimating_a_decay_starts_at_the_best_time_and_weighs_cost():
     assert designer.set_params(cost=lambda t: 0.1 + t).suggest()["t"][0] < 0.4
 
 
+def test_estimating_finds_the_best_time_in_a_far_too_generous_range():
+    model = ParametricModel(lambda t, k: np.exp(-k * t), {"k": stats.lognorm(0.5)}, noise=0.05)
+    designer = BayesianDesigner(model, goal="estimate", space={"t": (0, 1e5)}, random_state=0)
+    assert designer.suggest()["t"][0] == pytest.approx(0.9, abs=0.15)
+
+
 def test_a_run_may_give_several_outputs():
     def both(t, k=0.7):
         return np.exp(-k * t), 1 - np.exp(-k * t)
