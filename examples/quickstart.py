@@ -55,9 +55,8 @@ figure, axes = plt.subplots(1, 3, figsize=(13, 3.8), layout="constrained")
 for ax, (name, (result, measure)) in zip(axes, results.items(), strict=True):
     ours, random = (result.summary(on="final").loc[method] for method in (name, "random"))
     print(f"{name}: {measure} is {ours['median']:.2f}, against {random['median']:.2f} at random.")
-    print(
-        f"  {ours['saving']:.1f} times less budget matches random; the final lead: {ours['verdict']}."
-    )
+    print(f"  Verdict: {ours['verdict']}. It matches random on {ours['saving']:.1f}x less budget.")
     result.plot(ax=ax).set_title(name)
+axes[-1].set_ylim(bottom=0.3)  # room for the legend
 figure.savefig("quickstart.png", dpi=110)
 print("Saved quickstart.png")
