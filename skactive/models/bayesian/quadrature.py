@@ -159,7 +159,7 @@ class _RealRule:
     def noise_entropy(self, rows: Ints, masses: Floats, log_prob: Floats) -> Floats:
         """The mean entropy of a measurement in each set, (rows, sets)."""
         log_sd = np.log(self.outcomes.scale[rows]).mean(axis=-1, dtype=float)
-        return np.asarray(log_sd + 0.5 * np.log(2 * np.pi * np.e))
+        return np.asarray(log_sd + 0.5 * (1 + np.log(2 * np.pi)))
 
 
 class _CountRule:
