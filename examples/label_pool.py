@@ -9,12 +9,12 @@ from sklearn.model_selection import train_test_split
 from skactive import ActiveLearner
 
 images, digits = load_digits(return_X_y=True)
-X, X_test, truth, y_test = train_test_split(images / 16, digits, random_state=0)
+X, X_test, truth, y_test = train_test_split(images / 5, digits, random_state=0)
 BATCH, ROUNDS = 10, 10
 
 figure, (curve, gallery) = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")
 for strategy in "random", "auto":
-    learner = ActiveLearner(LogisticRegression(C=10, max_iter=500), strategy, random_state=0)
+    learner = ActiveLearner(LogisticRegression(max_iter=500), strategy, random_state=0)
     learner.fit(X, [None] * len(X))
     accuracy = []
     for _ in range(ROUNDS):

@@ -7,13 +7,13 @@ from sklearn.linear_model import LogisticRegression
 from skactive import ActiveLearner, StreamSampler
 
 SIZE, CHUNK = 20_000, 200
-X = np.random.default_rng(0).normal(size=(SIZE, 5))
+X = np.random.default_rng(0).normal(scale=10, size=(SIZE, 5))
 angle = np.linspace(0, np.pi, SIZE)
 truth = X[:, 0] * np.cos(angle) + X[:, 1] * np.sin(angle) > 0
 
 figure, ax = plt.subplots(figsize=(7, 4), layout="constrained")
 for strategy, memory in ("random", None), ("random", 80), ("auto", 80):
-    learner = ActiveLearner(LogisticRegression(C=100), strategy)
+    learner = ActiveLearner(LogisticRegression(), strategy)
     stream = StreamSampler(learner, budget=0.05, memory=memory, random_state=0)
     errors = []
     for rows in np.arange(SIZE).reshape(-1, CHUNK):

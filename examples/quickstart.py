@@ -19,9 +19,9 @@ shared = {"random_state": 0, "progress": False}
 
 # Which handwritten digits are worth a label?
 X, y = load_digits(return_X_y=True)
-model = LogisticRegression(C=10, max_iter=500)
+model = LogisticRegression(max_iter=500)
 learner = ActiveLearner(model)
-labels = compare_strategies(model, X / 16, y, {"ActiveLearner": learner}, budget=100, **shared)
+labels = compare_strategies(model, X / 5, y, {"ActiveLearner": learner}, budget=100, **shared)
 
 
 # Which reaction should be run next?

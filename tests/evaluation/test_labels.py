@@ -18,6 +18,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 import skactive
 from skactive import ActiveLearner, compare_strategies
 from skactive.strategies import Margin
+from tests.estimators import logistic
 
 QUICK = {"budget": 20, "cv": 2, "random_state": 0, "progress": False}
 
@@ -82,7 +83,7 @@ def test_whole_learners_are_scored_by_their_own_model(blobs):
 def test_a_good_strategy_is_found_better():
     X = np.random.default_rng(0).normal(size=(600, 3))
     options = QUICK | {"budget": 30, "batch_size": 5, "cv": 10}
-    result = compare_strategies(LogisticRegression(C=100), X, X.sum(1) > 0, "margin", **options)
+    result = compare_strategies(logistic(0.01), X, X.sum(1) > 0, "margin", **options)
     margin = result.summary(on="final").loc["margin"]
     assert margin["verdict"] == "better"
     assert margin["saving"] > 1.3

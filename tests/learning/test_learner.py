@@ -17,6 +17,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skactive import ActiveLearner, BayesianDesigner, LowUtility, StablePredictions, make_pipeline
+from tests.estimators import logistic
 
 X, TRUTH = make_classification(120, n_features=4, class_sep=2, random_state=0)
 Y = np.where(np.arange(120) < 20, TRUTH, None)
@@ -32,9 +33,9 @@ def test_scikit_learn_checks(estimator, check):
 
 def test_grid_search_scores_the_labelled_rows():
     y = np.where(np.arange(120) % 2, TRUTH, None)
-    grid = {"estimator__C": [1e-6, 1.0], "strategy": ["margin"]}
+    grid = {"estimator": [logistic(1e6), logistic(1.0)], "strategy": ["margin"]}
     search = GridSearchCV(ActiveLearner(LogisticRegression()), grid, cv=3).fit(X, y)
-    assert search.best_params_["estimator__C"] == 1.0
+    assert search.best_index_ == 1
     assert search.best_estimator_.query() % 2 == 0
 
 
@@ -185,8 +186,8 @@ def test_labels_survive_an_interrupt_and_a_failed_fit():
     with pytest.raises(KeyboardInterrupt):
         learner.run(oracle, progress=False)
     assert len(learner.history_) == len(learner.y_labelled_) == 20
-    with pytest.raises(ValueError, match="'C' parameter"):
-        learner.set_params(estimator__C=-1).run(TRUTH.take, progress=False)
+    with pytest.raises(ValueError, match="'tol' parameter"):
+        learner.set_params(estimator__tol=-1).run(TRUTH.take, progress=False)
     assert len(learner.y_labelled_) == 30
 
 

@@ -18,6 +18,7 @@ from sklearn.preprocessing import scale
 
 import skactive as ska
 from skactive.strategies.coverage import CoverageBatch
+from tests.estimators import logistic
 
 
 def classes(n_classes=2, n_features=4):
@@ -111,7 +112,7 @@ def test_gaussian_information():
     ("model", "data", "least_correlation"),
     [
         (LogisticRegression(tol=1e-9), classes(), 0.99),
-        (LogisticRegression(C=30, tol=1e-9, max_iter=999), classes(3), 0.99),
+        (logistic(1 / 30, tol=1e-9, max_iter=999), classes(3), 0.99),
         (LogisticRegression(fit_intercept=False, tol=1e-9), classes(2, 600), 0.99),
         (GaussianProcessClassifier(2 * RBF(2.0), optimizer=None), classes(), 0.8),
         (GaussianNB(), classes(3), 0.999),
@@ -145,7 +146,7 @@ def test_refits_give_the_same_in_parallel_and_only_for_the_shortlist():
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_logistic_gradient_length_and_fisher_variance(n_classes):
     X, y, pool = classes(n_classes)
-    model = LogisticRegression(C=2.0).fit(X, y)
+    model = logistic(0.5).fit(X, y)
     free = slice(1, None) if n_classes == 2 else slice(None)
 
     def parts(row):

@@ -1,6 +1,7 @@
 """tsfresh is the oracle for every function that carries its name."""
 
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,7 @@ import pytest
 import tsfresh
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy import stats
 from tsfresh.feature_extraction import ComprehensiveFCParameters, feature_calculators
 from tsfresh.feature_extraction.settings import from_columns
 
@@ -15,6 +17,18 @@ from skactive import TimeSeriesFeatures, feature_catalogue
 
 STOCK = ComprehensiveFCParameters()
 SHARED = {name: STOCK[name] for name in feature_catalogue().query("source == 'tsfresh'").index}
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _two_point_lines_before_scipy_1_18():
+    def line(x, y):
+        fit = stats.linregress(x, y)
+        exact = {"stderr": 0.0, "pvalue": float(fit.slope == 0)} if len(x) == 2 else {}
+        return SimpleNamespace(**fit._asdict() | exact)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(feature_calculators, "linregress", line)
+        yield
 
 
 def by_tsfresh(X, **settings):

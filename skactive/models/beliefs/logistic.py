@@ -11,6 +11,7 @@ today's Fisher information. Arrays of logits have the shape (k, problems, rows).
 """
 
 from collections.abc import Iterator
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -106,7 +107,7 @@ class _Laplace:
             self.axes = vectors[:, kept] / np.sqrt(values[kept])
         self.inputs, self.logits = self.read(belief.X)
         self.proba = _free_proba(self.logits)
-        self.penalty = np.full(self.inputs.shape[1], 1 / model.C)
+        self.penalty = np.full(self.inputs.shape[1], _strength(model))
         if model.fit_intercept and model.solver != "liblinear":
             self.penalty[-1] = 0.0
         fisher = _weighted_gram(_curvature(self.logits), self.inputs)
@@ -156,6 +157,12 @@ class _Laplace:
             old += step * d_old
             new += step * d_new
         return np.asarray(moves)
+
+
+def _strength(model: Any) -> float:
+    """The penalty's weight. From scikit-learn 1.10 it is ``alpha``, unless ``C`` was given."""
+    inverse = getattr(model, "C", None)
+    return float(1 / inverse if isinstance(inverse, Real) else model.alpha)
 
 
 def _free_proba(logits: Floats) -> Floats:

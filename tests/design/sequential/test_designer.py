@@ -21,6 +21,7 @@ from sklearn.svm import SVR
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skactive import BayesianDesigner, BayesianLinearModel, ParametricModel, Real, Space
+from tests.estimators import logistic
 
 SQUARE = {"a": (0, 1), "b": (0, 1)}
 MIXED = {"heat": (20, 120), "cycles": range(1, 9), "solvent": ["THF", "DMF", None]}
@@ -117,7 +118,7 @@ def test_a_classifier_invents_runs_on_its_boundary():
     def side(a, b):
         return "high" if a > b else "low"
 
-    designer = started(SQUARE, side, 12, "explore", LogisticRegression(C=1e3)).run(side, n=10)
+    designer = started(SQUARE, side, 12, "explore", logistic(1e-3)).run(side, n=10)
     late = designer.history_[-5:]
     assert (late["a"] - late["b"]).abs().max() < 0.1
     assert designer.predict({"a": 0.9, "b": 0.1})[0] == "high"
