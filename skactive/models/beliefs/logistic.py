@@ -11,7 +11,6 @@ today's Fisher information. Arrays of logits have the shape (k, problems, rows).
 """
 
 from collections.abc import Iterator
-from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -161,8 +160,8 @@ class _Laplace:
 
 def _strength(model: Any) -> float:
     """The penalty's weight. From scikit-learn 1.10 it is ``alpha``, unless ``C`` was given."""
-    inverse = getattr(model, "C", None)
-    return float(1 / inverse if isinstance(inverse, Real) else model.alpha)
+    inverse = getattr(model, "C", "deprecated")
+    return float(model.alpha if inverse == "deprecated" else 1 / model.C)
 
 
 def _free_proba(logits: Floats) -> Floats:
