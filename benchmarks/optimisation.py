@@ -2,10 +2,9 @@
 
     python -m benchmarks.optimisation DATA_FOLDER [--parts regret campaigns speed]
 
-The peers' campaigns are slow, and are kept in the cache folder. Ours are always run afresh.
+The peers' campaigns are slow, so finished ones are kept in the cache folder.
 """
 
-import json
 import time
 
 import numpy as np
@@ -13,13 +12,13 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import geometric_mean, load_table, parser, read_index
-from benchmarks.optimisation_peers import BoTorchGP, OptunaGP, campaign
-from benchmarks.optimisation_problems import HELD_OUT, TUNING
+from benchmarks.optimisation_peers import AsDesigner, BoTorchGP, OptunaGP
+from benchmarks.optimisation_problems import HELD_OUT, N_STARTS, TUNING
 from skactive import BayesianDesigner, compare_designers
 
 LEAST_REGRET = 1e-6  # so that one exact hit cannot decide a geometric mean
 # BoTorch takes up to a minute a campaign, and over that on a mixed space.
-BOTORCH_SEEDS, BOTORCH_MIXED_SEEDS, TUNING_SEEDS = 8, 3, 8
+BOTORCH_SEEDS, BOTORCH_MIXED_SEEDS, TUNING_SEEDS = 4, 2, 8
 
 
 class Skactive:
@@ -35,26 +34,33 @@ class Skactive:
         return self.designer.suggest().to_dict("records")[0]
 
 
-def regrets(label, method, name, problem, n_seeds, cache=None):
-    """The final regret for each seed."""
-    found = []
-    for seed in range(n_seeds):
-        file = cache / f"{label}_{name}_{seed}.json" if cache else None
-        if file and file.exists():
-            values = json.loads(file.read_text())
-        else:
-            values = campaign(method, problem, seed)
-            if file:
-                file.write_text(json.dumps(values))
-        found.append(max(min(values) - problem.minimum, LEAST_REGRET))
-    return np.array(found)
+def regrets(method, problem, n_seeds, options):
+    """The final regret for each seed; equal seeds share their starts and noise."""
+    result = compare_designers(
+        {"method": AsDesigner(method, problem.space)},
+        lambda **run: problem.value(run),
+        problem.budget,
+        n_seeds,
+        options.n_jobs,
+        n_initial=N_STARTS,
+        noise=problem.noise,
+        optimum=problem.minimum,
+        goal="minimize",
+        space=problem.space,
+        space_filling=False,
+        cache=options.cache,
+        progress=False,
+    )
+    if len(result.failures):
+        raise RuntimeError(result.failures)
+    return np.maximum(result.scores("method").iloc[:, -1].to_numpy(), LEAST_REGRET)
 
 
-def regret_table(problems, n_seeds, cache, with_botorch):
+def regret_table(problems, n_seeds, options, with_botorch):
     rows = {}
     for name, problem in problems.items():
-        ours = regrets("skactive", Skactive, name, problem, n_seeds)
-        optuna = regrets("optuna", OptunaGP, name, problem, n_seeds, cache)
+        ours = regrets(Skactive, problem, n_seeds, options)
+        optuna = regrets(OptunaGP, problem, n_seeds, options)
         rows[name] = {
             "runs": problem.budget,
             "skactive": geometric_mean(ours),
@@ -64,7 +70,7 @@ def regret_table(problems, n_seeds, cache, with_botorch):
         }
         if with_botorch:
             paired = BOTORCH_MIXED_SEEDS if problem.kind == "mixed" else BOTORCH_SEEDS
-            botorch = regrets("botorch", BoTorchGP, name, problem, paired, cache)
+            botorch = regrets(BoTorchGP, problem, paired, options)
             rows[name]["over botorch"] = geometric_mean(ours[:paired] / botorch)
     table = pd.DataFrame(rows).T
     ratios = table.filter(like="over")
@@ -73,10 +79,8 @@ def regret_table(problems, n_seeds, cache, with_botorch):
 
 
 def regret(options):
-    cache = options.cache / "optimisation"
-    cache.mkdir(parents=True, exist_ok=True)
-    print("Held-out functions", regret_table(HELD_OUT, 20, cache, True), sep="\n")
-    print("Tuning functions", regret_table(TUNING, TUNING_SEEDS, cache, False), sep="\n")
+    print("Held-out functions", regret_table(HELD_OUT, 20, options, True), sep="\n")
+    print("Tuning functions", regret_table(TUNING, TUNING_SEEDS, options, False), sep="\n")
 
 
 def campaigns(options):

@@ -99,14 +99,18 @@ class BoTorchGP:
         return point[0].tolist()
 
 
-def campaign(method, problem, seed):
-    """The noise-free value of each run that a method makes after the shared starts."""
-    optimiser, errors = method(problem.space, seed), problem.errors(seed)
-    starts = problem.starts(seed)
-    values = [problem.value(run) for run in starts]
-    optimiser.tell(starts, [float(v + e) for v, e in zip(values, errors, strict=False)])
-    for error in errors[len(starts) :]:
-        run = optimiser.ask()
-        values.append(problem.value(run))
-        optimiser.tell([run], [float(values[-1] + error)])
-    return values
+class AsDesigner:
+    """Gives a peer the methods through which ``compare_designers`` plays a campaign."""
+
+    def __init__(self, method, space):
+        self.method, self.space, self.random_state = method, space, None
+
+    def fit(self, runs, results):
+        self.optimiser = self.method(self.space, self.random_state)
+        self.teach(runs, results)
+
+    def teach(self, runs, results):
+        self.optimiser.tell(runs.to_dict("records"), results.tolist())
+
+    def suggest(self, n):
+        return [self.optimiser.ask()]

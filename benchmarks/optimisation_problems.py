@@ -30,21 +30,6 @@ class Problem:
         is_mixed = any(isinstance(domain, list) for domain in self.domains)
         return float(self.function(values if is_mixed else np.array(values, dtype=float)))
 
-    def starts(self, seed):
-        """The random first runs that every method shares."""
-        rng = np.random.default_rng([seed, 0])
-
-        def draw(domain):
-            if isinstance(domain, tuple):
-                return rng.uniform(*domain)
-            return domain[rng.integers(len(domain))]
-
-        return [{name: draw(d) for name, d in self.space.items()} for _ in range(N_STARTS)]
-
-    def errors(self, seed):
-        """The measurement error of each run in turn, also shared."""
-        return self.noise * np.random.default_rng([seed, 1]).standard_normal(self.budget)
-
 
 def boxes(optimum, width, n):
     """Ranges of one width, each with the optimum 15% to 35% of the way in from one end."""
