@@ -19,18 +19,11 @@ from skactive.evaluation import (
 )
 from skactive.learning import ActiveLearner, LowUtility, StablePredictions, StreamSampler
 from skactive.meta import MetaWarmStart, PastTask
-from skactive.models.bayesian import (
-    BayesianLinearModel,
-    BayesianModel,
-    BoundWarning,
-    Gain,
-    ParametricModel,
-    UndefinedWarning,
-    expected_information_gain,
-    model_information_gain,
-    model_probabilities,
-)
+from skactive.models.bayesian import BayesianLinearModel, BayesianModel, ParametricModel
 from skactive.models.gp import GaussianProcess
+from skactive.models.inference.particles import UndefinedWarning
+from skactive.models.information.discrimination import model_information_gain, model_probabilities
+from skactive.models.information.estimate import BoundWarning, Gain, expected_information_gain
 from skactive.selection import (
     FeatureScaler,
     FeatureSetSearch,

@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from pandas.api.types import is_list_like
 
 from skactive.inputs import (
+    Array,
     Bools,
     Ints,
     Keys,
@@ -45,7 +45,7 @@ class Labels:
     pool: Rows
     is_open: Bools
     X: Rows
-    y: NDArray[Any]
+    y: Array
     per_row: dict[str, Rows]
     params: dict[str, Any]
 

@@ -10,15 +10,15 @@ import numpy as np
 import pandas as pd
 
 from skactive.evaluation.budget import Budget
-from skactive.evaluation.goals import DIRECTIONS, Judge
-from skactive.evaluation.labs import Lab, SpaceSetup, TableSetup
-from skactive.evaluation.methods import derive_seed, seeded_method
+from skactive.evaluation.environments import Environment, SpaceSetup, TableSetup
+from skactive.evaluation.goals import DIRECTIONS, Metric
+from skactive.evaluation.methods import seeded_method
 from skactive.evaluation.runner import Trace
-from skactive.inputs import Floats
+from skactive.inputs import Floats, derive_seed
 
 
 @dataclass(frozen=True)
-class Campaign:
+class Scenario:
     """What all methods and repeats share."""
 
     setup: SpaceSetup | TableSetup
@@ -32,7 +32,7 @@ class Campaign:
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Method:
     """Who chooses the runs, and whose model is scored if the chooser has none."""
 
     #: A designer, a table of runs, "random" or "sobol".
@@ -40,7 +40,7 @@ class Entrant:
     model: Any = None
 
 
-class _Student:
+class _Adapter:
     """Passes results on to a designer, through ``teach`` where it has one."""
 
     def __init__(self, designer: Any, seed: int) -> None:
@@ -59,43 +59,43 @@ class _Student:
         update(runs, results, **({"failed": failed} if failed.any() else {}))
 
 
-def play_campaign(campaign: Campaign, entrant: Entrant, seed: int, trace: Trace) -> None:
+def play_campaign(scenario: Scenario, method: Method, seed: int, trace: Trace) -> None:
     """Spend the budget batch by batch, and score each step."""
-    lab, budget = campaign.setup.open(derive_seed(seed, 0)), campaign.budget
-    judge, direction = Judge(campaign.goal, lab), DIRECTIONS[campaign.goal]
+    environment, budget = scenario.setup.open(derive_seed(seed, 0)), scenario.budget
+    metric, direction = Metric(scenario.goal, environment), DIRECTIONS[scenario.goal]
     noise = np.random.default_rng(derive_seed(seed, 1))
-    follows_plan = isinstance(entrant.chooser, str | pd.DataFrame)
-    chooser = None if follows_plan else _Student(entrant.chooser, derive_seed(seed, 2))
-    model = chooser if entrant.model is None else _Student(entrant.model, derive_seed(seed, 2))
-    students = [student for student in dict.fromkeys([chooser, model]) if student is not None]
+    follows_plan = isinstance(method.chooser, str | pd.DataFrame)
+    chooser = None if follows_plan else _Adapter(method.chooser, derive_seed(seed, 2))
+    model = chooser if method.model is None else _Adapter(method.model, derive_seed(seed, 2))
+    adapters = [adapter for adapter in dict.fromkeys([chooser, model]) if adapter is not None]
     batches: list[tuple[pd.DataFrame, Floats]] = []
     n_done, cost, spent = 0, 0.0, 0.0
     trace.restart_clock()
 
-    starts = lab.starts(campaign.n_initial) if campaign.n_initial else None
+    starts = environment.starts(scenario.n_initial) if scenario.n_initial else None
     ask = (
-        _follow(_plan(entrant.chooser, lab, budget, starts))
+        _follow(_plan(method.chooser, environment, budget, starts))
         if chooser is None
-        else partial(lab.ask, chooser.designer)
+        else partial(environment.ask, chooser.designer)
     )
     while n := budget.next_batch(spent):
         runs = ask(n) if batches or starts is None else starts
-        costs = lab.costs(runs)
+        costs = environment.costs(runs)
         if (n_paid := budget.affordable(costs, spent)) == 0:
             break
         runs = runs if n_paid == len(runs) else runs.iloc[:n_paid]
-        exact, measured = lab.run(runs, first=n_done)
-        measured = measured + campaign.noise * noise.standard_normal(measured.shape)
+        exact, measured = environment.run(runs, first=n_done)
+        measured = measured + scenario.noise * noise.standard_normal(measured.shape)
         batches.append((runs, measured))
         n_done, cost = n_done + n_paid, cost + costs[:n_paid].sum()
         spent = cost if budget.in_cost else n_done
 
         if not direction or budget.next_batch(spent):  # regret needs no last fit
-            for student in students:
-                student.learn(runs, measured)
-        with trace.step(n_done, cost if campaign.has_cost else None) as step:
-            step |= judge.scores(exact, None if model is None else model.designer)
-        good = campaign.enough is not None and direction * (step["best"] - campaign.enough) >= 0
+            for adapter in adapters:
+                adapter.learn(runs, measured)
+        with trace.step(n_done, cost if scenario.has_cost else None) as step:
+            step |= metric.scores(exact, None if model is None else model.designer)
+        good = scenario.enough is not None and direction * (step["best"] - scenario.enough) >= 0
         if good or n_paid < len(costs):
             break
 
@@ -118,10 +118,14 @@ def _follow(plan: pd.DataFrame) -> Callable[[int], pd.DataFrame]:
     return ask
 
 
-def _plan(chooser: Any, lab: Lab, budget: Budget, done: pd.DataFrame | None) -> pd.DataFrame:
+def _plan(
+    chooser: Any, environment: Environment, budget: Budget, done: pd.DataFrame | None
+) -> pd.DataFrame:
     if isinstance(chooser, pd.DataFrame):
-        return lab.locate(chooser)
+        return environment.locate(chooser)
     if not budget.in_cost:
-        return lab.control(chooser, int(budget.total), done)
+        return environment.control(chooser, int(budget.total), done)
     # Generously long, so that the budget runs out before the plan does.
-    return lab.control(chooser, 4 * math.ceil(budget.total / lab.typical_cost()) + 64, done)
+    return environment.control(
+        chooser, 4 * math.ceil(budget.total / environment.typical_cost()) + 64, done
+    )

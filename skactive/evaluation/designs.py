@@ -9,15 +9,15 @@ import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
 
 from skactive.evaluation.budget import Budget
-from skactive.evaluation.campaign import Campaign, Entrant, play_campaign
+from skactive.evaluation.campaign import Method, Scenario, play_campaign
+from skactive.evaluation.environments import SpaceSetup, TableSetup
 from skactive.evaluation.goals import DIRECTIONS, add_regret, model_measures
-from skactive.evaluation.labs import SpaceSetup, TableSetup
 from skactive.evaluation.lookup import read_table
-from skactive.evaluation.methods import BASELINE, derive_seed, name_methods, root_seed
+from skactive.evaluation.methods import BASELINE, name_methods, root_seed
 from skactive.evaluation.responses import SimulatedResponse, as_response
 from skactive.evaluation.result import Comparison, Measure
 from skactive.evaluation.runner import Folder, budget_measures, run_all
-from skactive.inputs import Seed, check_choice, check_count
+from skactive.inputs import Seed, check_choice, check_count, derive_seed
 from skactive.spaces.space import SpaceLike, as_space
 from skactive.spaces.tables import as_frame
 
@@ -141,7 +141,7 @@ def compare_designers(
     else:
         setup = SpaceSetup(space, as_response(objective, truth), cost, n_test)
 
-    campaign = Campaign(
+    scenario = Scenario(
         setup,
         goal,
         plan,
@@ -150,16 +150,16 @@ def compare_designers(
         float(noise),
         _enough(stop_at, optimum, direction),
     )
-    entrants = _entrants(methods, campaign, space_filling)
+    compared = _with_controls(methods, scenario, space_filling)
     seed = root_seed(random_state, cached=cache is not None)
     seeds = [derive_seed(seed, repeat) for repeat in range(check_count(n_seeds, "n_seeds"))]
     done = run_all(
-        play_campaign, campaign, entrants, seeds, n_jobs=n_jobs, cache=cache, progress=progress
+        play_campaign, scenario, compared, seeds, n_jobs=n_jobs, cache=cache, progress=progress
     )
 
     if direction:
         simulated = isinstance(getattr(setup, "response", None), SimulatedResponse)
-        if campaign.n_initial:
+        if scenario.n_initial:
             _check_noise_free(done.steps)
         metrics = add_regret(done.steps, direction, optimum, per_repeat=simulated and not truth)
     elif not (metrics := model_measures(done.steps.columns)):
@@ -211,10 +211,10 @@ def _enough(stop_at: float | None, optimum: float | None, direction: int) -> flo
     return optimum - direction * stop_at
 
 
-def _entrants(
-    methods: dict[str, Any], campaign: Campaign, space_filling: bool
-) -> dict[str, Entrant]:
-    verb = "query" if isinstance(campaign.setup, TableSetup) else "suggest"
+def _with_controls(
+    methods: dict[str, Any], scenario: Scenario, space_filling: bool
+) -> dict[str, Method]:
+    verb = "query" if isinstance(scenario.setup, TableSetup) else "suggest"
     choosers = {}
     for name, method in methods.items():
         if not (is_into_dataframe(method) or (hasattr(method, "fit") and hasattr(method, verb))):
@@ -226,14 +226,14 @@ def _entrants(
     choosers.setdefault(BASELINE, "random")
     if space_filling:
         choosers.setdefault("space_filling", "sobol")
-    if DIRECTIONS[campaign.goal]:
-        return {name: Entrant(chooser) for name, chooser in choosers.items()}
+    if DIRECTIONS[scenario.goal]:
+        return {name: Method(chooser) for name, chooser in choosers.items()}
 
     models = [chooser for chooser in choosers.values() if _has_model(chooser)]
     if not models:
-        raise ValueError(f"The goal {campaign.goal!r} scores a model, but no designer has one.")
+        raise ValueError(f"The goal {scenario.goal!r} scores a model, but no designer has one.")
     return {
-        name: Entrant(chooser, None if _has_model(chooser) else models[0])
+        name: Method(chooser, None if _has_model(chooser) else models[0])
         for name, chooser in choosers.items()
     }
 

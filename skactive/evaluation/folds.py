@@ -7,12 +7,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
-from skactive.evaluation.methods import derive_seed
 from skactive.evaluation.statistics import Pairing
 from skactive.inputs import (
+    Array,
     Ints,
     Rows,
     as_rows,
@@ -20,6 +19,7 @@ from skactive.inputs import (
     check_choice,
     check_count,
     check_memory,
+    derive_seed,
     infer_labels,
     missing_mask,
     n_rows,
@@ -36,7 +36,7 @@ class Fold:
     seed: int
 
 
-def check_labelled(X: Rows, y: Any) -> tuple[Rows, NDArray[Any]]:
+def check_labelled(X: Rows, y: Any) -> tuple[Rows, Array]:
     """Return data in which every row has its answer, as a simulation needs."""
     X, y = as_rows(X), as_targets(y)
     if y.ndim == 0 or len(y) != n_rows(X):
@@ -65,7 +65,7 @@ def check_groups(groups: Any, X: Rows) -> Ints | None:
 
 
 def make_folds(
-    X: Rows, y: NDArray[Any], cv: Any, groups: Ints | None, stratify: bool, n_seeds: int, seed: int
+    X: Rows, y: Array, cv: Any, groups: Ints | None, stratify: bool, n_seeds: int, seed: int
 ) -> tuple[list[Fold], Pairing]:
     """Return ``n_seeds`` consecutive folds for each split, and how they depend on each other."""
     check_count(n_seeds, "n_seeds")
@@ -92,9 +92,7 @@ def make_folds(
     return folds, Pairing(n_seeds, float(n_test / n_train))
 
 
-def _split(
-    X: Rows, y: NDArray[Any], cv: Any, groups: Ints | None, stratify: bool, seed: int
-) -> Any:
+def _split(X: Rows, y: Array, cv: Any, groups: Ints | None, stratify: bool, seed: int) -> Any:
     if isinstance(cv, Integral) or cv is None:
         n_folds = check_count(cv, "cv", minimum=2)
         if groups is None:
@@ -110,7 +108,7 @@ def _split(
 
 
 def _deal(
-    X: Rows, y: NDArray[Any], n_folds: int, stratify: bool, rng: np.random.Generator
+    X: Rows, y: Array, n_folds: int, stratify: bool, rng: np.random.Generator
 ) -> list[tuple[Ints, Ints]]:
     """Deal the distinct rows out to the folds, class by class; a copy follows its original."""
     if n_folds > len(y):

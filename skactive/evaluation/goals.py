@@ -9,7 +9,7 @@ import pandas as pd
 from scipy.stats import gmean
 from sklearn.exceptions import NotFittedError
 
-from skactive.evaluation.labs import Lab
+from skactive.evaluation.environments import Environment
 from skactive.evaluation.responses import final_step
 from skactive.evaluation.result import Measure
 from skactive.inputs import Floats
@@ -18,14 +18,14 @@ from skactive.inputs import Floats
 DIRECTIONS = {"maximize": 1, "minimize": -1, "explore": 0, "estimate": 0}
 
 
-class Judge:
+class Metric:
     """Scores one run of a design, step by step."""
 
-    def __init__(self, goal: str, lab: Lab) -> None:
-        self._goal, self._truth = goal, lab.truth
+    def __init__(self, goal: str, environment: Environment) -> None:
+        self._goal, self._truth = goal, environment.truth
         self._best = np.nan
         if goal == "explore":
-            points, results = lab.held_out()
+            points, results = environment.held_out()
             worked = ~np.isnan(results).reshape(len(points), -1).any(axis=1)
             self._points, self._results = points[worked], results[worked]
 

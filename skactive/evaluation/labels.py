@@ -6,19 +6,12 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.dummy import DummyRegressor
 
 from skactive.evaluation.budget import Budget, check_picks
 from skactive.evaluation.folds import Fold, check_groups, check_labelled, make_folds
-from skactive.evaluation.methods import (
-    BASELINE,
-    derive_seed,
-    name_methods,
-    root_seed,
-    seeded_method,
-)
+from skactive.evaluation.methods import BASELINE, name_methods, root_seed, seeded_method
 from skactive.evaluation.result import Comparison, Measure
 from skactive.evaluation.runner import Folder, Trace, budget_measures, run_all
 from skactive.evaluation.scoring import (
@@ -30,18 +23,20 @@ from skactive.evaluation.scoring import (
     score_all,
 )
 from skactive.inputs import (
+    Array,
     Floats,
     Ints,
     Rows,
     Seed,
     check_costs,
     check_count,
+    derive_seed,
     missing_mask,
+    seeded_clone,
     take_rows,
 )
 from skactive.learning import ActiveLearner
 from skactive.models.beliefs.needs import unmet_need
-from skactive.models.seeding import seeded_clone
 
 # Many models cannot be fitted on fewer, such as five nearest neighbours.
 _FEWEST_STARTING_LABELS = 5
@@ -181,7 +176,7 @@ class RandomLabels(BaseEstimator):
     def __init__(self, random_state: int | None = None) -> None:
         self.random_state = random_state
 
-    def fit(self, X: Rows, y: NDArray[Any]) -> Self:
+    def fit(self, X: Rows, y: Array) -> Self:
         self.unlabelled_ = missing_mask(y)
         return self
 
@@ -194,8 +189,8 @@ class RandomLabels(BaseEstimator):
 class _Task:
     estimator: Any
     X: Rows
-    y: NDArray[Any]
-    classes: NDArray[Any] | None
+    y: Array
+    classes: Array | None
     cost: Floats | None
     budget: Budget
     n_initial: int
@@ -274,7 +269,7 @@ def _play(task: _Task, method: Any, fold: Fold, trace: Trace) -> None:
 
 
 def _predictor(
-    task: _Task, learner: Any, estimator: Any, pool: Rows, answers: NDArray[Any], labelled: Ints
+    task: _Task, learner: Any, estimator: Any, pool: Rows, answers: Array, labelled: Ints
 ) -> Any:
     """Return the learner, or else the estimator fitted on its labels; None if they are too few."""
     seen = np.unique(answers[labelled])

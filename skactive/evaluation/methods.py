@@ -5,10 +5,7 @@ from copy import deepcopy
 from numbers import Integral
 from typing import Any
 
-import numpy as np
-
-from skactive.inputs import Seed, as_generator
-from skactive.models.seeding import seeded_clone
+from skactive.inputs import Seed, as_generator, derive_seed, seeded_clone
 
 BASELINE = "random"
 
@@ -32,11 +29,6 @@ def name_methods(methods: Any, argument: str) -> dict[str, Any]:
 def root_seed(random_state: Seed, cached: bool) -> int:
     """Draw the seed from which all others follow. A cache could never resume a fresh one."""
     return int(as_generator(0 if random_state is None and cached else random_state).integers(2**63))
-
-
-def derive_seed(seed: int, *labels: int) -> int:
-    """Derive an independent seed that depends on nothing but its labels."""
-    return int(np.random.SeedSequence(seed, spawn_key=labels).generate_state(1)[0] >> 1)
 
 
 def seeded_method(method: Any, seed: int) -> Any:

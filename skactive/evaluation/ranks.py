@@ -2,9 +2,8 @@
 
 from collections.abc import Mapping
 
-import numpy as np
 import pandas as pd
-from scipy import stats
+from scipy.stats import binomtest
 
 from skactive.evaluation import statistics
 from skactive.evaluation.methods import BASELINE
@@ -68,8 +67,8 @@ def rank_methods(
         }
     )
     wins, losses = table["wins"], table["losses"]
-    tail = stats.binom.cdf(np.minimum(wins, losses), wins + losses, 0.5)
-    table["p_value"] = np.minimum(2 * tail, 1.0)
+    counts = zip(wins, wins + losses, strict=True)
+    table["p_value"] = [binomtest(k, n).pvalue if n else 1.0 for k, n in counts]
     table["verdict"] = list(map(statistics.verdict, wins - losses, table["p_value"] < 1 - level))
     table.loc[baseline, "verdict"] = "baseline"
     return table.sort_values("mean_rank", kind="stable")

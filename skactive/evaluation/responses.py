@@ -9,15 +9,14 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from skactive.evaluation.methods import derive_seed
-from skactive.inputs import Floats, Rows
+from skactive.inputs import Floats, Rows, derive_seed
 from skactive.models.bayesian import BayesianLinearModel, BayesianModel
 from skactive.spaces import Space
 
 Parameters: TypeAlias = Mapping[str, float]
 
 
-def evaluate(function: Callable[..., Any], runs: pd.DataFrame) -> Floats:
+def call_on_runs(function: Callable[..., Any], runs: pd.DataFrame) -> Floats:
     """Call ``function(**factors)`` on each run; None becomes NaN."""
     names = runs.columns.tolist()
     settings = [dict(zip(names, row, strict=True)) for row in runs.to_numpy(dtype=object)]
@@ -44,7 +43,7 @@ class KnownResponse:
     def exact(self, runs: pd.DataFrame) -> Floats:
         """Return the noise-free results."""
         if callable(self.source):
-            return evaluate(self.source, runs)
+            return call_on_runs(self.source, runs)
         names = getattr(self.source, "feature_names_in_", None)
         return np.asarray(self.source.predict(runs.to_numpy() if names is None else runs[names]))
 

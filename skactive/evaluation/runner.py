@@ -50,7 +50,7 @@ Play: TypeAlias = Callable[[Any, Any, Any, Trace], None]
 
 
 @dataclass
-class Runs:
+class RunTables:
     """The finished and the failed runs of a comparison."""
 
     steps: pd.DataFrame
@@ -87,7 +87,7 @@ def run_all(
     n_jobs: int | None,
     cache: Folder,
     progress: bool,
-) -> Runs:
+) -> RunTables:
     """Play each method through each repeat. A run may depend on its three arguments alone."""
     names = list(product(methods, range(len(repeats))))
     store = None if cache is None else RunCache(cache, task, methods, repeats)
@@ -167,14 +167,14 @@ def _report(failed: dict[RunName, _Failure], n_runs: int) -> None:
     warnings.warn(message, FitFailedWarning, stacklevel=4)
 
 
-def _tabulate(finished: dict[RunName, Record], failed: dict[RunName, _Failure]) -> Runs:
+def _tabulate(finished: dict[RunName, Record], failed: dict[RunName, _Failure]) -> RunTables:
     steps = [
         {"method": method, "repeat": repeat, **step}
         for (method, repeat), record in finished.items()
         for step in record["steps"]
     ]
     failures = [(*name, failure.error, failure.traceback) for name, failure in failed.items()]
-    return Runs(
+    return RunTables(
         pd.DataFrame(steps),
         {name: pd.DataFrame(record["picks"]) for name, record in finished.items()},
         pd.DataFrame(failures, columns=["method", "repeat", "error", "traceback"]),

@@ -4,14 +4,13 @@ from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.dummy import DummyClassifier
 from sklearn.metrics import get_scorer
 from sklearn.utils.metaestimators import available_if
 
 from skactive.evaluation.result import Measure
-from skactive.inputs import Floats, Rows
+from skactive.inputs import Array, Floats, Rows
 
 Scorer: TypeAlias = Callable[[Any, Rows, Any], float]
 
@@ -45,7 +44,7 @@ def held_out_measures(scorers: Mapping[str, Scorer]) -> dict[str, Measure]:
     }
 
 
-def constant_classifier(label: Any, classes: NDArray[Any]) -> DummyClassifier:
+def constant_classifier(label: Any, classes: Array) -> DummyClassifier:
     """Predict the only class seen so far, on which most classifiers cannot be fitted."""
     return DummyClassifier().fit(np.zeros((len(classes), 1)), classes, 1.0 * (classes == label))
 
@@ -53,12 +52,12 @@ def constant_classifier(label: Any, classes: NDArray[Any]) -> DummyClassifier:
 class AllClasses(ClassifierMixin, BaseEstimator):
     """A fitted classifier that gives probability zero to the classes that it has not met."""
 
-    def __init__(self, model: Any, classes: NDArray[Any]) -> None:
+    def __init__(self, model: Any, classes: Array) -> None:
         self.model = model
         self.classes = classes
 
     @property
-    def classes_(self) -> NDArray[Any]:
+    def classes_(self) -> Array:
         return self.classes
 
     def predict(self, X: Rows) -> Any:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone, is_classifier
 
 from skactive.evaluation.folds import Fold, check_groups, check_labelled, make_folds
@@ -14,7 +13,7 @@ from skactive.evaluation.methods import BASELINE, name_methods, root_seed, seede
 from skactive.evaluation.result import Comparison, Measure
 from skactive.evaluation.runner import Folder, Trace, budget_measures, run_all
 from skactive.evaluation.scoring import Scorer, held_out_measures, make_scorers, score_all
-from skactive.inputs import Ints, Rows, Seed, check_count, take_rows
+from skactive.inputs import Array, Ints, Rows, Seed, check_count, take_rows
 from skactive.selection import FeatureSetSearch
 
 _CHECKPOINTS = [step * 10**power for power in range(7) for step in (1, 3)]
@@ -115,13 +114,13 @@ def compare_searches(
     if checkpoints is None:  # with each search's length, so that a longer one is scored there too
         checkpoints = [*_CHECKPOINTS, *(search.n_iter for search in staged.values())]
     trials = sorted({check_count(n, "A checkpoint") for n in checkpoints})
-    entrants = {
+    compared = {
         name: (search, [n for n in trials if n < search.n_iter])
         if isinstance(search, FeatureSetSearch)
         else (search, [])
         for name, search in methods.items()
     }
-    runs = run_all(_play, task, entrants, folds, n_jobs=n_jobs, cache=cache, progress=progress)
+    runs = run_all(_play, task, compared, folds, n_jobs=n_jobs, cache=cache, progress=progress)
     inner = {"inner_score": Measure("Best inner score")} if "inner_score" in runs.steps else {}
     return Comparison(
         **vars(runs),
@@ -136,13 +135,13 @@ def compare_searches(
 @dataclass(frozen=True)
 class _Task:
     X: Rows
-    y: NDArray[Any]
+    y: Array
     groups: Ints | None
     scorers: dict[str, Scorer]
 
 
-def _play(task: _Task, entrant: tuple[Any, list[int]], fold: Fold, trace: Trace) -> None:
-    search, checkpoints = seeded_method(entrant[0], fold.seed), entrant[1]
+def _play(task: _Task, method: tuple[Any, list[int]], fold: Fold, trace: Trace) -> None:
+    search, checkpoints = seeded_method(method[0], fold.seed), method[1]
     X, y = take_rows(task.X, fold.train), task.y[fold.train]
     X_test, y_test = take_rows(task.X, fold.test), task.y[fold.test]
     if task.groups is not None and hasattr(search, "cv"):

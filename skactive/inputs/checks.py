@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from skactive.inputs.types import Floats, Ints, Seed
+from skactive.inputs.types import Floats, Ints
 
 MEMORY_LIMIT = 8 * 2**30
 
@@ -58,10 +58,3 @@ def check_memory(n_bytes: float, what: str) -> None:
             f"{what} would need {n_bytes / 2**30:,.1f} GiB of memory; "
             f"the limit is {MEMORY_LIMIT / 2**30:.0f} GiB."
         )
-
-
-def as_generator(random_state: Seed) -> np.random.Generator:
-    """Turn any of scikit-learn's forms of ``random_state``, or a generator, into a generator."""
-    if isinstance(random_state, np.random.RandomState):
-        return np.random.default_rng(random_state.randint(2**31))
-    return np.random.default_rng(random_state)

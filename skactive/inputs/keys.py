@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from skactive.inputs.rows import as_rows, map_chunks, n_rows
-from skactive.inputs.types import Rows
+from skactive.inputs.types import Array, Rows
 
 Keys: TypeAlias = NDArray[np.uint64]
 
@@ -43,11 +43,11 @@ def _scramble(bits: Keys) -> Keys:
     return mixed ^ (mixed >> np.uint64(32))
 
 
-def _column_weights(columns: NDArray[Any]) -> Keys:
+def _column_weights(columns: Array) -> Keys:
     return _scramble(_scramble(columns.astype(np.uint64) + np.uint64(1))) | np.uint64(1)
 
 
-def _value_bits(values: NDArray[Any]) -> Keys:
+def _value_bits(values: Array) -> Keys:
     if values.dtype.kind == "O":
         values = pd.Series(values).infer_objects().to_numpy()
     if values.dtype.kind == "O" and not all(map(pd.api.types.is_scalar, values)):
@@ -59,12 +59,12 @@ def _value_bits(values: NDArray[Any]) -> Keys:
     return _scramble(numbers.view(np.uint64))
 
 
-def _dense_keys(X: NDArray[Any]) -> Keys:
+def _dense_keys(X: Array) -> Keys:
     bits = _value_bits(X.reshape(len(X), -1))
     return bits @ _column_weights(np.arange(bits.shape[1]))
 
 
-def _column_keys(columns: list[NDArray[Any]], length: int) -> Keys:
+def _column_keys(columns: list[Array], length: int) -> Keys:
     keys = np.zeros(length, dtype=np.uint64)
     for column, weight in zip(columns, _column_weights(np.arange(len(columns))), strict=True):
         keys += _value_bits(column) * weight

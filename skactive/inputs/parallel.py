@@ -1,7 +1,7 @@
 """Run independent jobs on joblib's active backend, with a progress bar."""
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from joblib.parallel import get_active_backend
 from sklearn.utils.parallel import Parallel, delayed
@@ -26,8 +26,14 @@ def parallel_map(
         return_as = "list"
     parallel = Parallel(n_jobs=n_jobs, prefer=prefer, return_as=return_as)
     results = parallel(delayed(function)(item) for item in items)
-    if progress:
-        from tqdm.auto import tqdm  # looks for a notebook on import
+    with progress_bar(progress, len(items), description) as bar:
+        for result in results:
+            yield result
+            bar.update()
 
-        results = tqdm(results, total=len(items), desc=description)
-    yield from results
+
+def progress_bar(show: bool, total: float, description: str | None) -> Any:
+    """A tqdm bar, to use as a context manager."""
+    from tqdm.auto import tqdm  # looks for a notebook on import
+
+    return tqdm(total=total, desc=description, disable=not show)

@@ -1,16 +1,14 @@
 """Count, pick and join the rows of any container, keeping its type."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe, is_into_series
-from numpy.typing import NDArray
 from scipy import sparse
 
-from skactive.inputs.types import Ints, Rows
+from skactive.inputs.types import Array, Ints, Rows
 
 CHUNK_ROWS = 16_384
 
@@ -81,9 +79,7 @@ def match_columns(X: Rows, like: Rows) -> Rows:
     return frame[:, [frame.columns.index(name) for name in wanted]].to_native()
 
 
-def map_chunks(
-    function: Callable[[Rows], NDArray[Any]], X: Rows, size: int = CHUNK_ROWS
-) -> NDArray[Any]:
+def map_chunks(function: Callable[[Rows], Array], X: Rows, size: int = CHUNK_ROWS) -> Array:
     """Apply a row-wise function in pieces, so that its temporaries stay small."""
     if n_rows(X) <= size:
         return function(X)

@@ -4,12 +4,11 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from skactive.inputs.types import Bools
+from skactive.inputs.types import Array, Bools
 
 
-def as_targets(y: Any) -> NDArray[Any]:
+def as_targets(y: Any) -> Array:
     """Turn ``y`` into an array without changing the type of its labels."""
     targets = np.asarray(y)
     if targets.dtype.kind == "U" and not isinstance(y, np.ndarray):
@@ -27,7 +26,7 @@ def missing_mask(y: Any) -> Bools:
     return np.asarray(missing.any(axis=tuple(range(1, missing.ndim))))
 
 
-def infer_labels(y: Any) -> NDArray[Any]:
+def infer_labels(y: Any) -> Array:
     """Give complete targets back the type that holding gaps took from them."""
     targets = as_targets(y)
     if targets.dtype != object:

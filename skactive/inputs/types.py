@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 #: Whatever an estimator takes: array, data frame, sparse matrix, list of texts, panel of series.
 Rows: TypeAlias = Any
+Array: TypeAlias = NDArray[Any]
 Floats: TypeAlias = NDArray[np.floating[Any]]
 Ints: TypeAlias = NDArray[np.integer[Any]]
 Bools: TypeAlias = NDArray[np.bool_]

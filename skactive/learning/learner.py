@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import NotFittedError
@@ -18,16 +17,18 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skactive.base.labels import Labels, is_among
 from skactive.base.querying import Pool, QueryMixin
 from skactive.inputs import (
+    Array,
     Ints,
     Rows,
     Seed,
-    as_generator,
     as_rows,
     check_choice,
     check_count,
+    draw_seed,
     match_columns,
     n_rows,
     row_keys,
+    seeded_clone,
     take_rows,
 )
 from skactive.learning.loop import run_loop
@@ -37,7 +38,6 @@ from skactive.learning.validation import check_pool, check_targets
 from skactive.models.beliefs import Belief, make_belief
 from skactive.models.beliefs.committee import voting_ensemble
 from skactive.models.beliefs.needs import unmet_need
-from skactive.models.seeding import seeded_clone
 from skactive.strategies import Coverage, Request, Strategy, make_strategy
 
 _DEFAULTS = {"classification": "uncertain_coverage", "regression": "error_correction"}
@@ -133,7 +133,7 @@ class ActiveLearner(QueryMixin, MetaEstimatorMixin, BaseEstimator):
         self._chosen_strategy()
         y = check_targets(y, self._template)
         labels = Labels.read(check_pool(X), y, params)
-        seed = int(as_generator(self.random_state).integers(2**31))
+        seed = draw_seed(self.random_state)
         self._learn(labels, seed)
         validate_data(self, labels.pool if hasattr(X, "shape") else X, skip_check_array=True)
         return self
@@ -210,7 +210,7 @@ class ActiveLearner(QueryMixin, MetaEstimatorMixin, BaseEstimator):
         return self._labels.X
 
     @property
-    def y_labelled_(self) -> NDArray[Any]:
+    def y_labelled_(self) -> Array:
         """Their labels."""
         return self._labels.y
 
@@ -259,7 +259,7 @@ class ActiveLearner(QueryMixin, MetaEstimatorMixin, BaseEstimator):
             predictor = DummyClassifier().fit(X, y)
         self._labels, self._seed, self._model, self.estimator_ = labels, seed, model, predictor
 
-    def _unmet_need(self, y: NDArray[Any]) -> str | None:
+    def _unmet_need(self, y: Array) -> str | None:
         return unmet_need(self._template, y, check_count(self.min_labels, "min_labels"))
 
     def _record(self, positions: Ints, answers: Any) -> None:

@@ -9,7 +9,15 @@ import numpy as np
 import pandas as pd
 
 from skactive.base.querying import Pool
-from skactive.inputs import Ints, as_targets, check_costs, check_count, n_rows, row_keys
+from skactive.inputs import (
+    Ints,
+    as_targets,
+    check_costs,
+    check_count,
+    n_rows,
+    progress_bar,
+    row_keys,
+)
 from skactive.learning.stopping import StoppingRule
 
 if TYPE_CHECKING:
@@ -28,8 +36,6 @@ def run_loop(
     progress: bool,
 ) -> None:
     """Label the learner's pool in batches, never spending more than ``budget``."""
-    from tqdm.auto import tqdm  # looks for a notebook on import
-
     check_count(batch_size, "batch_size")
     if not (isinstance(budget, Real) and budget > 0):
         raise ValueError(f"budget must be a positive number; got {budget!r}.")
@@ -40,7 +46,7 @@ def run_loop(
     asked: list[tuple[int, int, Any, float]] = []
     left = float(budget) * (1 + 1e-12)  # ten costs of 0.1 fit into a budget of 1
     learner.history_ = pd.DataFrame(asked, columns=_COLUMNS)
-    with tqdm(total=budget, desc="Labelling", disable=not progress) as bar:
+    with progress_bar(progress, budget, "Labelling") as bar:
         for number in count():
             labels = learner._labels
             affordable = labels.is_open & (costs <= left)

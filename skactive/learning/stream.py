@@ -14,6 +14,7 @@ from skactive.inputs import (
     as_generator,
     as_rows,
     check_count,
+    draw_seed,
     n_rows,
     take_rows,
 )
@@ -158,7 +159,7 @@ class StreamSampler(BaseEstimator):
         self.n_seen_ = self.n_asked_ = 0
         self.learner_ = copy(self.learner)
         if self.learner.random_state is None:
-            self.learner_.random_state = int(self._score_rng.integers(2**31))
+            self.learner_.random_state = draw_seed(self._score_rng)
 
     def _utilities(self, X: Rows) -> Floats | None:
         """None until a model can be fitted."""

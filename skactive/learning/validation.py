@@ -4,11 +4,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.base import is_classifier
 from sklearn.utils import column_or_1d, get_tags
 
-from skactive.inputs import Rows, as_rows, as_targets, missing_mask, n_rows
+from skactive.inputs import Array, Rows, as_rows, as_targets, missing_mask, n_rows
 
 
 def check_pool(X: Rows) -> Rows:
@@ -19,7 +18,7 @@ def check_pool(X: Rows) -> Rows:
     return X
 
 
-def check_targets(y: Any, estimator: Any) -> NDArray[Any]:
+def check_targets(y: Any, estimator: Any) -> Array:
     """Return ``y`` as an array in which any label is one that the estimator could learn."""
     if y is None:
         raise ValueError(
@@ -44,7 +43,7 @@ def check_targets(y: Any, estimator: Any) -> NDArray[Any]:
     return np.asarray(y)
 
 
-def _finite_numbers(y: NDArray[Any]) -> NDArray[Any]:
+def _finite_numbers(y: Array) -> Array:
     numbers = pd.to_numeric(y.ravel(), errors="coerce")
     numbers = pd.Series(numbers).to_numpy(dtype=float, na_value=np.nan).reshape(y.shape)
     if (bad := np.argwhere(~np.isfinite(numbers) & ~pd.isna(y))).size:
@@ -55,7 +54,7 @@ def _finite_numbers(y: NDArray[Any]) -> NDArray[Any]:
     return np.asarray(numbers)
 
 
-def _check_one_kind(y: NDArray[Any]) -> None:
+def _check_one_kind(y: Array) -> None:
     known = np.flatnonzero(~missing_mask(y))
     is_text = np.array([isinstance(label, str) for label in y[known]], dtype=bool)
     if is_text.any() and not is_text.all():

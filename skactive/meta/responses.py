@@ -8,12 +8,12 @@ makes its coefficients the columns' main effects.
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
 from sklearn.kernel_approximation import Nystroem
 
 from skactive.inputs import Floats
+from skactive.linalg import ridge_weights
 
-N_ANCHORS = 128
+N_INDUCING = 128
 NOISE_VARIANCE = 0.2
 
 
@@ -26,7 +26,7 @@ class Responses:
         centred = self._centred(pooled)
         spread = float(centred.var(axis=0).sum()) or 1.0
         self.radial = Nystroem(
-            gamma=1 / spread, n_components=min(N_ANCHORS, len(pooled)), random_state=seed
+            gamma=1 / spread, n_components=min(N_INDUCING, len(pooled)), random_state=seed
         ).fit(centred)
         ends = np.cumsum([len(part) for part in rows])[:-1]
         bases = zip(
@@ -35,9 +35,9 @@ class Responses:
         effects, curvatures, intercepts = [], [], []
         for (linear, radial), target in zip(bases, scores, strict=True):
             # This penalty gives the linear part a prior variance of one, as the target has.
-            effect = _ridge(linear, target, NOISE_VARIANCE * spread)
+            effect = ridge_weights(linear, target, NOISE_VARIANCE * spread)
             rest = target - linear @ effect
-            curvature = _ridge(radial, rest, NOISE_VARIANCE)
+            curvature = ridge_weights(radial, rest, NOISE_VARIANCE)
             effects.append(effect)
             curvatures.append(curvature)
             intercepts.append(np.mean(rest - radial @ curvature))
@@ -49,19 +49,12 @@ class Responses:
         """Estimate every task's score at the rows, with shape (rows, tasks)."""
         centred = self._centred(coded)
         curved = self.radial.transform(centred) @ self.curvatures.T
-        return np.asarray(centred @ self.effects.T + curved + self.intercepts)
+        return centred @ self.effects.T + curved + self.intercepts
 
     def profiles(self) -> Floats:
         """Give each task's scores at rows that all share, with shape (tasks, rows)."""
         scores = self.predict(self.radial.components_ + self.centre).T
-        return np.asarray(scores - scores.mean(axis=1, keepdims=True))
+        return scores - scores.mean(axis=1, keepdims=True)
 
     def _centred(self, coded: Floats) -> Floats:
         return np.where(np.isnan(coded), 0.0, coded - self.centre)
-
-
-def _ridge(basis: Floats, target: Floats, penalty: float) -> Floats:
-    # scikit-learn's Ridge spends longer on its checks than this does on hundreds of small tasks.
-    basis = basis - basis.mean(axis=0)
-    normal = basis.T @ basis + penalty * np.eye(basis.shape[1])
-    return np.asarray(cho_solve(cho_factor(normal), basis.T @ target))

@@ -100,7 +100,7 @@ class MetaTrees:
     def _weights(self, leaves: Ints) -> Floats:
         together = self.leaves == leaves
         shares = (together / together.sum(axis=0)).mean(axis=1)
-        return np.asarray((1 - WEIGHT_FLOOR) * shares + WEIGHT_FLOOR / len(shares))
+        return (1 - WEIGHT_FLOOR) * shares + WEIGHT_FLOOR / len(shares)
 
     def _code(self, descriptions: pd.DataFrame) -> Floats:
         if not self.coding.codes:

@@ -12,7 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skactive.inputs import Floats, Ints, Rows, Seed, as_generator, check_count
+from skactive.inputs import Floats, Ints, Rows, Seed, check_count, draw_seed
 from skactive.meta import display, storage
 from skactive.meta.coding import Coding
 from skactive.meta.columns import ColumnModel
@@ -240,7 +240,7 @@ class MetaWarmStart(BaseEstimator):
         n_trees = check_count(self.n_meta_trees, "n_meta_trees")
         seed = self.random_state
         if not isinstance(seed, int):
-            seed = int(as_generator(seed).integers(2**31))
+            seed = draw_seed(seed)
         records = list(tasks.values())
         pooled = pd.concat([task.X for task in records], ignore_index=True)
         coding = Coding(pooled)
@@ -260,7 +260,7 @@ class MetaWarmStart(BaseEstimator):
 
     def _fit_column_model(self) -> ColumnModel | None:
         effects = self._responses.effects
-        # A task must not vouch for its own columns, or the past would look more telling than it is.
+        # Leave one task out: a task's own effects would leak into its inputs.
         others = self._meta_trees.weights_among_tasks()
         np.fill_diagonal(others, 0.0)
         elsewhere = others @ effects / (others.sum(axis=1, keepdims=True) + 1e-12)

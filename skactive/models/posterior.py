@@ -15,9 +15,10 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-from scipy.linalg import cholesky, eigh, solve_triangular
+from scipy.linalg import eigh
 
 from skactive.inputs import Floats, Ints, check_memory
+from skactive.linalg import inverse_root
 
 _JITTER = 1e-9
 
@@ -96,17 +97,8 @@ class Posterior:
     @cached_property
     def whitener(self) -> Floats:
         """A matrix W such that W W' inverts the covariance of measurements at these rows."""
-        spread = self.covariance()
         floor = _JITTER * self.variance.max() + np.finfo(float).tiny
-        spread[np.diag_indices_from(spread)] += np.maximum(self.noise, floor)
-        try:
-            root = cholesky(spread, lower=True, check_finite=False)
-            return np.asarray(solve_triangular(root, np.eye(len(root)), lower=True).T)
-        except np.linalg.LinAlgError:
-            # Rows that are already known exactly leave only rounding error, and teach nothing.
-            values, vectors = eigh(spread)
-            kept = values > max(floor, -values[0])
-            return np.asarray(vectors[:, kept] / np.sqrt(values[kept]))
+        return inverse_root(self.covariance(), np.maximum(self.noise, floor)).T
 
     def sample(self, rng: np.random.Generator, n: int = 1) -> Floats:
         """Draw the response jointly at all rows; the shape is (n, rows)."""

@@ -7,8 +7,8 @@ import numpy as np
 from skactive.inputs import Bools, Floats, Ints
 from skactive.meta.tasks import normal_scores
 from skactive.selection.samplers import Choices
-from skactive.selection.surrogate import Points, Surrogate
-from skactive.selection.trials import Candidate, Problem
+from skactive.selection.score_model import Points, ScoreModel
+from skactive.selection.trials import Candidate, SearchProblem
 
 N_FRESH, N_BRED, N_PARENTS = 40, 90, 5
 #: Standard deviations of optimism. Scores are flat near a good set, so timid search stalls.
@@ -21,11 +21,15 @@ class AdaptiveSampler:
     """Start from each function's prior effect, if any; learn from each trial; never repeat."""
 
     def __init__(
-        self, choices: Choices, problem: Problem, prior: Floats | None, rng: np.random.Generator
+        self,
+        choices: Choices,
+        problem: SearchProblem,
+        prior: Floats | None,
+        rng: np.random.Generator,
     ) -> None:
         self.choices, self.rng = choices, rng
         self.n_functions = len(choices.names)
-        self.surrogate = Surrogate(problem, prior, self._draw(300, np.zeros(1)), rng)
+        self.surrogate = ScoreModel(problem, prior, self._draw(300, np.zeros(1)), rng)
         hints = self.surrogate.prior, self.surrogate.alignments()
         self.hints = np.array(list(map(normal_scores, hints))) * (prior is not None)
         self.tried: list[Candidate] = []
@@ -63,7 +67,7 @@ class AdaptiveSampler:
         sizes = np.exp(self.rng.uniform(np.log(smallest), np.log(largest), (n, 1))).round()
         priority = appeal * self.rng.uniform(0.3, 3, (n, 1))
         priority = priority + self.rng.gumbel(size=(n, self.n_functions))
-        return np.asarray((-priority).argsort(axis=1).argsort(axis=1) < sizes)
+        return (-priority).argsort(axis=1).argsort(axis=1) < sizes
 
     def _breed(self) -> list[Candidate]:
         """List untried candidates: fresh draws, and variations on the best trials."""

@@ -6,6 +6,7 @@ from itertools import compress
 import numpy as np
 
 from skactive.inputs import Bools, Floats
+from skactive.linalg import ridge_weights
 from skactive.timeseries import FeatureFunction
 
 #: The best fifth of the trials vote.
@@ -17,7 +18,7 @@ TRUSTED = 0.035
 def share_of_best(masks: Bools, scores: Floats) -> Floats:
     """Give the share of the best trials that held each function."""
     best = np.argsort(-scores, kind="stable")[: max(1, round(VOTERS * len(scores)))]
-    return np.asarray(masks[best].mean(axis=0))
+    return masks[best].mean(axis=0)
 
 
 def consensus(
@@ -58,8 +59,5 @@ def extraction_cost(functions: Iterable[FeatureFunction]) -> float:
 
 def effects(masks: Bools, scores: Floats, prior: Floats) -> Floats:
     """Estimate what each function adds to the score: ridge regression, shrunk to the prior."""
-    members = masks - masks.mean(axis=0)
     expected = prior * scores.std()
-    surprise = scores - scores.mean() - members @ expected
-    normal = members.T @ members + 2 * np.eye(len(prior))
-    return np.asarray(expected + np.linalg.solve(normal, members.T @ surprise))
+    return expected + ridge_weights(masks, scores - masks @ expected, 2.0)

@@ -8,9 +8,6 @@ which leaves the intercept free. Leaving row ``i`` out would miss it by ``A[i] /
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.linalg import cho_factor, cho_solve, cholesky
-from scipy.linalg.lapack import dtrtri
 from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics.pairwise import euclidean_distances
@@ -18,7 +15,8 @@ from sklearn.utils import check_scalar
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skactive.inputs import Floats, Ints, Rows, check_memory, map_chunks
+from skactive.inputs import Array, Floats, Ints, Rows, check_memory, map_chunks
+from skactive.linalg import inverse_root, solve_ridge
 
 ALPHAS = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0)
 _MOST_TUNING_ROWS = 1500
@@ -78,14 +76,14 @@ class KernelRidgeClassifier(ClassifierMixin, BaseEstimator):
         scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def predict(self, X: Rows) -> NDArray[Any]:
+    def predict(self, X: Rows) -> Array:
         """Give the class with the highest score."""
         best = self._scores(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
     def predict_proba(self, X: Rows) -> Floats:
         """Give the probability of each class."""
-        return np.asarray(softmax(self._scores(X) * self.sharpness_, axis=1))
+        return softmax(self._scores(X) * self.sharpness_, axis=1)
 
     def _scores(self, X: Rows) -> Floats:
         check_is_fitted(self)
@@ -93,7 +91,7 @@ class KernelRidgeClassifier(ClassifierMixin, BaseEstimator):
 
         def score(rows: Floats) -> Floats:
             kernel = np.exp(-self.gamma_ * euclidean_distances(rows, self.X_fit_, squared=True))
-            return np.asarray(kernel @ self.dual_coef_ + self.intercept_)
+            return kernel @ self.dual_coef_ + self.intercept_
 
         return map_chunks(score, X, size=2048)
 
@@ -113,10 +111,8 @@ def predict_from_distances(distances: Floats, labels: Ints, alpha: float) -> Int
     """Train on the first rows of ``distances`` (all rows by training rows); label the rest."""
     n_train = len(labels)
     kernel = np.exp(-kernel_width(distances[:n_train]) * distances)
-    kernel[np.diag_indices(n_train)] += alpha
     sides = np.column_stack([np.eye(labels.max() + 1)[labels], np.ones(n_train)])
-    factor = cho_factor(kernel[:n_train].T, overwrite_a=True, check_finite=False)
-    weights, intercept = _free_intercept(cho_solve(factor, sides, check_finite=False))
+    weights, intercept = _free_intercept(solve_ridge(kernel[:n_train], sides, alpha))
     return np.asarray((kernel[n_train:] @ weights + intercept).argmax(axis=1))
 
 
@@ -136,10 +132,7 @@ def _best_alpha(kernel: Floats, targets: Floats) -> float:
 
 def _leave_one_out(kernel: Floats, alpha: float, targets: Floats) -> tuple[Floats, Floats, Floats]:
     """Give the weights, the intercept and the leave-one-out errors."""
-    penalised = kernel.copy().T  # symmetric, and now in the order that LAPACK overwrites
-    penalised[np.diag_indices_from(kernel)] += alpha
-    root = cholesky(penalised, lower=True, overwrite_a=True, check_finite=False)
-    whitening = dtrtri(root, lower=True, overwrite_c=True)[0]
+    whitening = inverse_root(kernel, alpha)
     solved = whitening.T @ (whitening @ np.column_stack([targets, np.ones(len(targets))]))
     weights, intercept = _free_intercept(solved)
     inverse_diagonal = np.einsum("ij,ij->j", whitening, whitening)

@@ -9,10 +9,10 @@ import numpy as np
 from joblib import Memory
 from sklearn.base import BaseEstimator
 
-from skactive.inputs import Bools, Rows, Seed, as_generator, check_count, parallel_map
+from skactive.inputs import Bools, Rows, Seed, check_count, draw_seed, parallel_map
 from skactive.selection.dataset import (
     Dataset,
-    Record,
+    TriedSets,
     as_meta_data,
     check_classifier,
     check_labelled_series,
@@ -83,7 +83,7 @@ def collect_meta_data(
         functions=functions,
         scoring=scoring,
         cv=cv,
-        seed=int(as_generator(random_state).integers(2**31)),
+        seed=draw_seed(random_state),
         catalogue=CATALOGUE_VERSION,
     )
     items = list(datasets.items())
@@ -100,7 +100,7 @@ def _try_random_sets(
     cv: Any,
     seed: int,
     catalogue: int,  # only here to be part of the cache's key
-) -> Record:
+) -> TriedSets:
     name, series = item
     try:
         panel, y = check_labelled_series(*series)
@@ -112,11 +112,11 @@ def _try_random_sets(
     except Exception as error:
         error.add_note(f"This happened on the data set {name!r}.")
         raise
-    return Record(data.describe(problem.estimator, scoring), masks, scores.mean(axis=1))
+    return TriedSets(data.describe(problem.estimator, scoring), masks, scores.mean(axis=1))
 
 
 def _draw_sets(n_sets: int, n_functions: int, seed: list[int]) -> Bools:
     rng = np.random.default_rng(seed)
     smallest = 2 if n_functions > 8 else 1
     sizes = np.geomspace(smallest, max(smallest, 0.7 * n_functions), n_sets).round()
-    return np.asarray(rng.random((n_sets, n_functions)).argsort(axis=1) < sizes[:, None])
+    return rng.random((n_sets, n_functions)).argsort(axis=1) < sizes[:, None]

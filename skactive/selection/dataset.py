@@ -7,19 +7,27 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from skactive.inputs import Bools, Floats, Ints, Rows, as_targets, infer_labels, missing_mask
+from skactive.inputs import (
+    Array,
+    Bools,
+    Floats,
+    Ints,
+    Rows,
+    as_targets,
+    infer_labels,
+    missing_mask,
+    seeded_clone,
+)
 from skactive.meta import MetaWarmStart
-from skactive.models.seeding import seeded_clone
 from skactive.selection.classifier import KernelRidgeClassifier
 from skactive.selection.fingerprints import fingerprint
 from skactive.selection.folds import Fold, thin
 from skactive.selection.scaling import FeatureScaler
-from skactive.selection.trials import Problem
+from skactive.selection.trials import SearchProblem
 from skactive.timeseries import TimeSeriesFeatures, describe_functions, describe_table
 from skactive.timeseries.catalogue import CATALOGUE_VERSION
 from skactive.timeseries.panel import Panel, check_series
@@ -28,7 +36,7 @@ from skactive.timeseries.panel import Panel, check_series
 DEFAULT_TRIAL_SERIES = 600
 
 
-def check_labelled_series(X: Rows, y: Any) -> tuple[Panel, NDArray[Any]]:
+def check_labelled_series(X: Rows, y: Any) -> tuple[Panel, Array]:
     """Validate series and their classes."""
     panel = check_series(X)
     if y is None:
@@ -68,7 +76,7 @@ class Description:
 class Dataset:
     """The feature table of labelled series, extracted once."""
 
-    def __init__(self, panel: Panel, y: NDArray[Any], features: TimeSeriesFeatures) -> None:
+    def __init__(self, panel: Panel, y: Array, features: TimeSeriesFeatures) -> None:
         self.panel, self.y = panel, y
         self.features = features.fit(panel)
         self.table: Floats = np.asarray(features.transform(panel))
@@ -82,7 +90,7 @@ class Dataset:
         scoring: Any,
         seed: int,
         settings: Sequence[dict[str, Any]] = ({},),
-    ) -> Problem:
+    ) -> SearchProblem:
         """Set up the trials of an estimator, or of the default one."""
         if estimator is None:
             sample = partial(thin, y=self.y, most=DEFAULT_TRIAL_SERIES)
@@ -94,7 +102,9 @@ class Dataset:
                 KernelRidgeClassifier().fit(scaled, self.y[rows]).alpha_
             )
         estimator = seeded_clone(estimator, seed)
-        return Problem(self.table, self.owners, self.y, folds, estimator, scoring, list(settings))
+        return SearchProblem(
+            self.table, self.owners, self.y, folds, estimator, scoring, list(settings)
+        )
 
     def describe(self, estimator: BaseEstimator, scoring: Any) -> Description:
         """Compute the meta-features and each function's statistics, and note the origin."""
@@ -109,7 +119,7 @@ class Dataset:
 
 
 @dataclass(frozen=True, eq=False)
-class Record:
+class TriedSets:
     """The trials of one data set: a mask over its functions and a score for each."""
 
     description: Description
@@ -117,7 +127,7 @@ class Record:
     scores: Floats
 
 
-def as_meta_data(records: dict[Hashable, Record]) -> dict[str, Any]:
+def as_meta_data(records: dict[Hashable, TriedSets]) -> dict[str, Any]:
     """Stack data sets' records as the arguments of ``MetaWarmStart.fit``."""
     described = {name: record.description for name, record in records.items()}
     names = pd.Index(list(records), tupleize_cols=False)

@@ -4,15 +4,14 @@ from numbers import Integral
 from typing import Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.model_selection import StratifiedGroupKFold, check_cv
 
-from skactive.inputs import Ints, check_count
+from skactive.inputs import Array, Ints, check_count
 
 Fold: TypeAlias = tuple[Ints, Ints]
 
 
-def make_folds(cv: Any, y: NDArray[Any], groups: Any = None) -> list[Fold]:
+def make_folds(cv: Any, y: Array, groups: Any = None) -> list[Fold]:
     """Turn any of scikit-learn's forms of ``cv`` into a list of (train, test) positions."""
     positions = np.arange(len(y))
     if cv is None or isinstance(cv, Integral):
@@ -31,7 +30,7 @@ def make_folds(cv: Any, y: NDArray[Any], groups: Any = None) -> list[Fold]:
     return folds
 
 
-def thin(rows: Ints, y: NDArray[Any], most: int) -> Ints:
+def thin(rows: Ints, y: Array, most: int) -> Ints:
     """Keep about ``most`` of the rows, evenly spaced within each class and at least one of each."""
     if len(rows) <= most:
         return rows
@@ -40,7 +39,7 @@ def thin(rows: Ints, y: NDArray[Any], most: int) -> Ints:
     return np.sort(ordered[np.union1d(firsts, np.arange(most) * len(rows) // most)])
 
 
-def _deal(y: NDArray[Any], n_folds: int) -> list[Fold]:
+def _deal(y: Array, n_folds: int) -> list[Fold]:
     """Stratify classes that have fewer series than there are folds."""
     _, labels, counts = np.unique(y, return_inverse=True, return_counts=True)
     tested = np.argsort(labels, kind="stable")

@@ -80,4 +80,4 @@ def _quartiles(X: Floats) -> Floats:
     positions = np.outer([0.25, 0.5, 0.75], last)
     below = np.take_along_axis(ordered, np.floor(positions).astype(int), axis=0)
     above = np.take_along_axis(ordered, np.ceil(positions).astype(int), axis=0)
-    return np.asarray(np.nan_to_num(below + (above - below) * (positions % 1)))
+    return np.nan_to_num(below + (above - below) * (positions % 1))

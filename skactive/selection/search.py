@@ -17,15 +17,25 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skactive.inputs import Floats, Rows, Seed, as_generator, check_choice, check_count
+from skactive.inputs import (
+    Array,
+    Floats,
+    Rows,
+    Seed,
+    as_generator,
+    check_choice,
+    check_count,
+    draw_seed,
+    progress_bar,
+    seeded_clone,
+)
 from skactive.meta import MetaWarmStart
-from skactive.models.seeding import seeded_clone
 from skactive.selection.adaptive import AdaptiveSampler
 from skactive.selection.choice import consensus, effects, share_of_best
 from skactive.selection.classifier import KernelRidgeClassifier, check_size
 from skactive.selection.dataset import (
     Dataset,
-    Record,
+    TriedSets,
     as_meta_data,
     check_classifier,
     check_labelled_series,
@@ -168,14 +178,12 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         If the search is interrupted or a trial fails, it is fitted from the finished trials
         before the exception goes on.
         """
-        from tqdm.auto import tqdm  # looks for a notebook on import
-
         started = time.monotonic()
         self._check_parameters()
         panel, y = check_labelled_series(X, y)
         folds, meta = make_folds(self.cv, y, groups), self._past()
         rng = as_generator(self.random_state)
-        seed = int(rng.integers(2**31))
+        seed = draw_seed(rng)
         model = seeded_clone(
             KernelRidgeClassifier() if self.estimator is None else self.estimator, seed
         )
@@ -201,8 +209,10 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         )
         finished: list[Trial] = []
         try:
-            for trial in tqdm(running, "Trials", self.n_iter, disable=not self.progress):
-                finished.append(trial)
+            with progress_bar(self.progress, self.n_iter, "Trials") as bar:
+                for trial in running:
+                    finished.append(trial)
+                    bar.update()
         finally:
             if finished:
                 self._model, self._choices = model, choices
@@ -225,7 +235,7 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         earlier._refit(earlier._extract(panel), y)
         return earlier
 
-    def predict(self, X: Rows) -> NDArray[Any]:
+    def predict(self, X: Rows) -> Array:
         """Give the class of each series."""
         table = self._extract(X)
         return np.asarray(self.best_estimator_.predict(table))
@@ -253,7 +263,7 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         """Compute the chosen functions, unscaled and with NaN where one is undefined."""
         return self._extract(X)
 
-    def get_feature_names_out(self, input_features: Any = None) -> NDArray[Any]:
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Name the columns of ``transform``; ``input_features`` is ignored."""
         check_is_fitted(self)
         return np.asarray(self.features_.get_feature_names_out())
@@ -263,7 +273,7 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         masks = np.array([trial.candidate.chosen for trial in self._trials])
         return as_meta_data(
-            {name: Record(self._description, masks, self.cv_results_["mean_test_score"])}
+            {name: TriedSets(self._description, masks, self.cv_results_["mean_test_score"])}
         )
 
     def tasks_seen(self, X: Rows) -> list[Hashable]:
@@ -354,7 +364,7 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         ).sort_values("effect", ascending=False)
         return chosen
 
-    def _refit(self, table: Floats, y: NDArray[Any]) -> None:
+    def _refit(self, table: Floats, y: Array) -> None:
         model = clone(self._model).set_params(**clone(self.best_params_, safe=False))
         self.best_estimator_ = make_pipeline(FeatureScaler(), model).fit(table, y)
         self.classes_ = np.unique(y)

@@ -5,10 +5,8 @@ stored Gram matrices instead of handling thousands of columns.
 """
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, RidgeClassifierCV
@@ -16,10 +14,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.svm import SVC, LinearSVC, NuSVC
 
-from skactive.inputs import Floats, Ints
+from skactive.inputs import Array, Floats, Ints
 from skactive.selection.classifier import KernelRidgeClassifier, predict_from_distances
 from skactive.selection.gram import FunctionGrams, Gram
-from skactive.selection.trials import Candidate, Problem, RefittedTrials, Trials
+from skactive.selection.trials import Candidate, RefittedTrials, SearchProblem, Trials
 
 #: Past this many training series, matrices of all pairs cost more than they save.
 MAX_SERIES = 3000
@@ -37,7 +35,7 @@ _LABEL_METRICS = (
 )
 
 
-def make_trials(problem: Problem, n_jobs: int | None = None) -> Trials:
+def make_trials(problem: SearchProblem, n_jobs: int | None = None) -> Trials:
     """Choose the cheapest way to get the scores of the plain computation."""
     parts = [_split(problem.model(setting)) for setting in range(len(problem.settings))]
     steps = parts[0][0]
@@ -59,7 +57,7 @@ class GramTrials:
     is_slow = False
 
     def __init__(
-        self, problem: Problem, steps: list[BaseEstimator], models: list[BaseEstimator]
+        self, problem: SearchProblem, steps: list[BaseEstimator], models: list[BaseEstimator]
     ) -> None:
         self.models = models
         self.scorer = problem.scorer()
@@ -95,10 +93,10 @@ class GramTrials:
 class _Answers(ClassifierMixin, BaseEstimator):
     """Hand finished predictions to a scikit-learn scorer, in the place of its X."""
 
-    def __init__(self, classes: NDArray[Any]) -> None:
+    def __init__(self, classes: Array) -> None:
         self.classes_ = classes
 
-    def predict(self, X: NDArray[Any]) -> NDArray[Any]:
+    def predict(self, X: Array) -> Array:
         return X
 
 

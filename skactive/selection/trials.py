@@ -6,12 +6,11 @@ from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import check_scoring
 from sklearn.utils.parallel import Parallel, delayed
 
-from skactive.inputs import Bools, Floats, Ints, check_memory
+from skactive.inputs import Array, Bools, Floats, Ints, check_memory
 from skactive.selection.folds import Fold
 from skactive.selection.scaling import FeatureScaler
 
@@ -29,12 +28,12 @@ class Candidate:
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
+class SearchProblem:
     """The data and the rules that all trials of one search share."""
 
     table: Floats  # (series, columns), as extracted
     owners: Ints  # the function of each column
-    y: NDArray[Any]
+    y: Array
     folds: list[Fold]
     estimator: BaseEstimator
     scoring: Any = None
@@ -71,7 +70,7 @@ class RefittedTrials:
 
     is_slow = True
 
-    def __init__(self, problem: Problem, n_jobs: int | None = None) -> None:
+    def __init__(self, problem: SearchProblem, n_jobs: int | None = None) -> None:
         self.problem = problem
         self.n_jobs = n_jobs
         self.tables = list(problem.scaled_tables())
@@ -95,8 +94,8 @@ def _fit_and_score(
     model: BaseEstimator,
     scorer: Callable[..., float],
     columns: Floats,
-    y_train: NDArray[Any],
-    y_test: NDArray[Any],
+    y_train: Array,
+    y_test: Array,
 ) -> float:
     train, test = np.split(columns, [len(y_train)])
     return scorer(model.fit(train, y_train), test, y_test)

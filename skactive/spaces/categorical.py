@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
-from skactive.inputs import Floats, Ints
+from skactive.inputs import Array, Floats, Ints
 
 # Levels that `pandas.read_csv` returns as a missing value.
 _READ_AS_MISSING = frozenset({"", "none", "null", "na", "n/a", "nan", "<na>", "#n/a"})
@@ -95,7 +94,7 @@ class Categorical:
         """Turn uniform numbers into equally likely positions from `low` to `high`."""
         return self.snap(np.floor(low + uniform * (high - low + 1)))
 
-    def column(self, values: Floats) -> NDArray[Any]:
+    def column(self, values: Floats) -> Array:
         """Return the levels at these positions, in the type that the user's table should hold."""
         if {type(level) for level in self.levels} in ({bool}, {int}, {float}):
             return np.array(self.levels)[self.position(values)]

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import null_space
 
 from skactive.inputs import Bools, Floats
 from skactive.spaces.factors import Discrete, Real
-from skactive.spaces.parsing import Comparison
+from skactive.spaces.parsing import Constraint
 from skactive.spaces.shorthand import Factor
 
 _RELATIVE_TOLERANCE = 1e-10
@@ -35,7 +34,7 @@ class LinearConstraints:
         Which factors appear in a constraint.
     """
 
-    def __init__(self, comparisons: Sequence[Comparison], factors: Sequence[Factor]) -> None:
+    def __init__(self, comparisons: Sequence[Constraint], factors: Sequence[Factor]) -> None:
         self.factors = list(factors)
         self.low = np.array([factor.low for factor in factors], dtype=float)
         self.high = np.array([factor.high for factor in factors], dtype=float)
@@ -49,7 +48,7 @@ class LinearConstraints:
         self.A_eq, self.b_eq = rows[equal], bounds[equal]
         self.involved: Bools = np.asarray(rows.any(axis=0))
 
-    def _margin(self, row: Comparison) -> float:
+    def _margin(self, row: Constraint) -> float:
         if row.relation != "<":
             return 0.0
         effects = np.abs(row.coefficients) * self._resolution
@@ -64,13 +63,13 @@ class LinearConstraints:
     def tolerance(self, rows: Floats, values: Floats) -> Floats:
         """Return the rounding error to forgive in ``rows @ values.T``."""
         magnitudes = np.abs(values) + self._resolution
-        return np.asarray(_RELATIVE_TOLERANCE * np.abs(rows) @ magnitudes.T)
+        return _RELATIVE_TOLERANCE * np.abs(rows) @ magnitudes.T
 
     def satisfied(self, values: Floats) -> Bools:
         """Tell which runs meet the constraints. Bounds are not checked."""
         rows, bounds = self.one_sided
         excess = rows @ values.T - bounds[:, None]
-        return np.asarray((excess <= self.tolerance(rows, values)).all(axis=0))
+        return (excess <= self.tolerance(rows, values)).all(axis=0)
 
     @cached_property
     def box(self) -> tuple[Floats, Floats]:
@@ -113,24 +112,12 @@ class LinearConstraints:
         return least.reshape(shape), greatest.reshape(shape)
 
     @cached_property
-    def null_space(self) -> Floats:
-        """A (d, k) basis of the moves of constrained continuous factors that keep equalities."""
-        moving = self.involved & self.continuous
-        span = (self.high - self.low)[moving]
-        rows = self.A_eq[:, moving] * span
-        rows = rows[rows.any(axis=1)]
-        inner = null_space(rows / np.linalg.norm(rows, axis=1, keepdims=True))
-        basis = np.zeros((len(moving), inner.shape[1]))
-        basis[moving] = np.where(np.abs(inner) < 1e-14, 0.0, inner) * span[:, None]
-        return basis
-
-    @cached_property
     def _correction(self) -> Floats:
         span = (self.high - self.low) * self.continuous
         size = np.linalg.norm(self.A_eq * span, axis=1, keepdims=True)
         size[size == 0] = 1.0
-        return np.asarray(np.linalg.pinv(self.A_eq * span / size).T * span / size)
+        return np.linalg.pinv(self.A_eq * span / size).T * span / size
 
     def restore_equalities(self, values: Floats) -> Floats:
         """Return the nearest runs that meet the equalities, moving continuous factors only."""
-        return np.asarray(values - (values @ self.A_eq.T - self.b_eq) @ self._correction)
+        return values - (values @ self.A_eq.T - self.b_eq) @ self._correction

@@ -6,12 +6,10 @@ from dataclasses import dataclass
 from decimal import Decimal
 from numbers import Integral
 from numbers import Real as Number
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from skactive.inputs import Floats, Ints
+from skactive.inputs import Array, Floats, Ints
 
 # A bound within this fraction of a step from a level still includes that level.
 _SLACK = 1e-7
@@ -70,7 +68,7 @@ class NumericFactor:
             return (values - self.low) / (self.high - self.low or abs(self.low) or 1.0)
         # A past run at zero has no logarithm: it stands one whole range below the bounds.
         ratio = self.high / self.low
-        return np.asarray(np.log(np.maximum(values / self.low, 1 / ratio)) / math.log(ratio))
+        return np.log(np.maximum(values / self.low, 1 / ratio)) / math.log(ratio)
 
     def from_unit(self, unit: Floats) -> Floats:
         """Undo `to_unit`, and return the nearest values that the factor can take."""
@@ -86,7 +84,7 @@ class NumericFactor:
         positions = self._draw_positions(uniform, first, last)
         return self.level(np.clip(positions, 0, self.n_levels - 1).astype(np.intp))
 
-    def column(self, values: Floats) -> NDArray[Any]:
+    def column(self, values: Floats) -> Array:
         """Return values in the type that the user's table should hold."""
         return values
 
@@ -147,7 +145,7 @@ class Real(NumericFactor):
         exponents = (Decimal(str(number)).as_tuple().exponent for number in (self.low, self.step))
         values = self.low + np.asarray(positions, dtype=float) * self._stride
         decimals = max(0, -min(map(int, exponents)))
-        return np.asarray(np.minimum(np.round(values, decimals), self.high))
+        return np.minimum(np.round(values, decimals), self.high)
 
     def rank(self, values: Floats) -> Floats:
         return (values - self.low) / self._stride
@@ -186,7 +184,7 @@ class Integer(Real):
         if not all(is_number(end) and end % 1 == 0 for end in (self.low, self.high, self.step)):
             raise ValueError(f"{self!r} needs whole numbers; use Real(step=...) for fractions.")
 
-    def column(self, values: Floats) -> NDArray[Any]:
+    def column(self, values: Floats) -> Array:
         return values.astype(np.int64) if (values % 1 == 0).all() else values
 
 
@@ -232,8 +230,8 @@ class Discrete(NumericFactor):
 
     def rank(self, values: Floats) -> Floats:
         levels = self.to_unit(np.array(self.values, dtype=float))
-        return np.asarray(np.interp(self.to_unit(values), levels, np.arange(len(levels))))
+        return np.interp(self.to_unit(values), levels, np.arange(len(levels)))
 
-    def column(self, values: Floats) -> NDArray[Any]:
+    def column(self, values: Floats) -> Array:
         whole = all(isinstance(value, Integral) for value in self.values)
         return values.astype(np.int64) if whole and (values % 1 == 0).all() else values

@@ -25,7 +25,7 @@ _RELATIONS: dict[type[ast.cmpop], tuple[int, Literal["<", "<=", "=="]]] = {
 }
 
 
-class Comparison(NamedTuple):
+class Constraint(NamedTuple):
     """One row of constraints: ``coefficients @ values``, a relation and a bound."""
 
     coefficients: Floats
@@ -33,7 +33,7 @@ class Comparison(NamedTuple):
     bound: float
 
 
-def parse_constraint(text: str, names: Sequence[Hashable]) -> list[Comparison]:
+def parse_constraint(text: str, names: Sequence[Hashable]) -> list[Constraint]:
     """Return the comparisons in `text`; a chain such as ``a < b < c`` holds several."""
     if not isinstance(text, str):
         raise TypeError(
@@ -63,7 +63,7 @@ def _as_python(text: str, names: Sequence[Hashable]) -> str:
     return re.sub(r"(?<![<>=!])=(?!=)", "==", text)
 
 
-def _comparisons(node: ast.expr, names: Sequence[Hashable]) -> Iterator[Comparison]:
+def _comparisons(node: ast.expr, names: Sequence[Hashable]) -> Iterator[Constraint]:
     if not isinstance(node, ast.Compare) or any(type(op) not in _RELATIONS for op in node.ops):
         raise ValueError("it must compare two sides with <=, <, ==, > or >=")
     sides = [_linear(side, names) for side in (node.left, *node.comparators)]
@@ -72,7 +72,7 @@ def _comparisons(node: ast.expr, names: Sequence[Hashable]) -> Iterator[Comparis
         difference = sign * (left - right)
         if not difference[:-1].any():
             raise ValueError("it compares no factor")
-        yield Comparison(difference[:-1], relation, -float(difference[-1]))
+        yield Constraint(difference[:-1], relation, -float(difference[-1]))
 
 
 def _linear(node: ast.expr, names: Sequence[Hashable]) -> Floats:

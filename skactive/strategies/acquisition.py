@@ -27,7 +27,7 @@ _SHORTLIST_ROWS = 4096
 
 
 @dataclass(frozen=True)
-class Outlook:
+class Incumbent:
     """A belief, turned so that higher is better, with the result to beat."""
 
     belief: RegressionBelief
@@ -37,7 +37,7 @@ class Outlook:
     pending: Posterior | None
 
     @classmethod
-    def of(cls, belief: RegressionBelief, request: Request) -> "Outlook":
+    def of(cls, belief: RegressionBelief, request: Request) -> "Incumbent":
         """Read the belief as a request asks."""
         if belief.y.ndim > 1:
             raise ValueError(f"An optimum needs one result per run; got {belief.y.shape[1]}.")
@@ -61,45 +61,45 @@ class Outlook:
         """The belief about some rows once the pending ones are known."""
         return posterior if self.pending is None else posterior.given(self.pending)
 
-    def lead_and_std(self, posterior: Posterior) -> tuple[Floats, Floats]:
+    def improvement_and_std(self, posterior: Posterior) -> tuple[Floats, Floats]:
         """How far each mean is ahead of the result to beat, and a spread that is never zero."""
         std = np.sqrt(posterior.variance + self.resolution**2)
         return self.direction * posterior.mean - self.best, std
 
 
 class Acquisition(Strategy):
-    """A strategy whose gain is a function of a row's lead over the best so far and its spread."""
+    """A strategy whose gain follows from a row's predicted improvement and its spread."""
 
     tasks = ("regression",)
     needs_direction = True
 
-    def log_gain(self, posterior: Posterior, outlook: Outlook) -> Floats:
+    def log_gain(self, posterior: Posterior, incumbent: Incumbent) -> Floats:
         """The logarithm of what a row is worth."""
         raise NotImplementedError
 
-    def rank(self, posterior: Posterior, variance_alone: Floats, outlook: Outlook) -> Floats:
+    def rank(self, posterior: Posterior, variance_alone: Floats, incumbent: Incumbent) -> Floats:
         """The log gain, less a charge on rows that pending ones have made all but known."""
         is_twin = posterior.variance < _TWIN_VARIANCE * variance_alone
-        log_gain = self.log_gain(posterior, outlook)
+        log_gain = self.log_gain(posterior, incumbent)
         # A confident model gives log gains near minus a million, which would swamp any charge.
-        clipped = np.maximum(log_gain, _HOPELESS + np.log(outlook.spread))
-        return np.asarray(clipped - np.log1p(clipped - log_gain) - _TWIN_CHARGE * is_twin)
+        clipped = np.maximum(log_gain, _HOPELESS + np.log(incumbent.spread))
+        return clipped - np.log1p(clipped - log_gain) - _TWIN_CHARGE * is_twin
 
     def scorer(self, belief: Any, request: Request) -> Callable[[Rows], Floats]:
         """The log gain as a function of rows, for a search to climb."""
-        outlook = Outlook.of(belief, request)
+        incumbent = Incumbent.of(belief, request)
 
         def score(rows: Rows) -> Floats:
             alone = belief.posterior(rows)
-            return self.rank(outlook.given_pending(alone), alone.variance, outlook)
+            return self.rank(incumbent.given_pending(alone), alone.variance, incumbent)
 
         return lambda rows: map_chunks(score, rows, belief.chunk_size)
 
     def scores(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Scores:
-        outlook = Outlook.of(belief, replace(request, pending=None))
+        incumbent = Incumbent.of(belief, replace(request, pending=None))
 
         def gain(rows: Rows) -> Floats:
-            return np.exp(self.log_gain(belief.posterior(rows), outlook))
+            return np.exp(self.log_gain(belief.posterior(rows), incumbent))
 
         return map_chunks(gain, candidates, belief.chunk_size)
 
@@ -110,7 +110,7 @@ class Acquisition(Strategy):
             return best_first(merit, request.n)
         shortlist = best_first(merit, max(_SHORTLIST_ROWS, 4 * request.n))
         rows = take_rows(candidates, shortlist)
-        batch = _BelieverBatch(self, Outlook.of(belief, request), rows, log_cost[shortlist])
+        batch = _BelieverBatch(self, Incumbent.of(belief, request), rows, log_cost[shortlist])
         keys = None if request.replicates else row_keys(rows)
         return shortlist[fill_batch(batch, request.n, keys, None)]
 
@@ -118,17 +118,19 @@ class Acquisition(Strategy):
 class _BelieverBatch(Batch):
     """Takes each pick to come out as predicted, which may also raise the result to beat."""
 
-    def __init__(self, rule: Acquisition, outlook: Outlook, rows: Rows, log_cost: Floats) -> None:
-        self.rule, self.outlook, self.log_cost = rule, outlook, log_cost
-        self.alone = outlook.belief.posterior(rows)
-        self.posterior = outlook.given_pending(self.alone)
+    def __init__(
+        self, rule: Acquisition, incumbent: Incumbent, rows: Rows, log_cost: Floats
+    ) -> None:
+        self.rule, self.incumbent, self.log_cost = rule, incumbent, log_cost
+        self.alone = incumbent.belief.posterior(rows)
+        self.posterior = incumbent.given_pending(self.alone)
 
     def gains(self) -> Floats:
-        return self.rule.rank(self.posterior, self.alone.variance, self.outlook) - self.log_cost
+        return self.rule.rank(self.posterior, self.alone.variance, self.incumbent) - self.log_cost
 
     def add(self, position: int) -> None:
-        believed = self.outlook.direction * self.posterior.mean[position]
-        self.outlook = replace(self.outlook, best=max(self.outlook.best, believed))
+        believed = self.incumbent.direction * self.posterior.mean[position]
+        self.incumbent = replace(self.incumbent, best=max(self.incumbent.best, believed))
         self.posterior = self.posterior.given(replace(self.posterior.take([position]), noise=0.0))
 
 
@@ -152,14 +154,14 @@ class ExpectedImprovement(Acquisition):
     def __init__(self, augmented: bool = False) -> None:
         self.augmented = augmented
 
-    def log_gain(self, posterior: Posterior, outlook: Outlook) -> Floats:
-        lead, std = outlook.lead_and_std(posterior)
+    def log_gain(self, posterior: Posterior, incumbent: Incumbent) -> Floats:
+        improvement, std = incumbent.improvement_and_std(posterior)
         share: Floats | float = 1.0
         if self.augmented:
             total = std * std + posterior.noise
             # 1 - sqrt(noise / total), in a form that does not cancel
             share = std * std / (total + np.sqrt(posterior.noise * total))
-        return np.asarray(np.log(std) + log_unit_improvement(lead / std, share))
+        return np.log(std) + log_unit_improvement(improvement / std, share)
 
 
 class ProbabilityOfImprovement(Acquisition):
@@ -174,9 +176,9 @@ class ProbabilityOfImprovement(Acquisition):
     def __init__(self, margin: float = 0.01) -> None:
         self.margin = margin
 
-    def log_gain(self, posterior: Posterior, outlook: Outlook) -> Floats:
-        lead, std = outlook.lead_and_std(posterior)
-        return np.asarray(log_ndtr((lead - self.margin * outlook.spread) / std))
+    def log_gain(self, posterior: Posterior, incumbent: Incumbent) -> Floats:
+        improvement, std = incumbent.improvement_and_std(posterior)
+        return log_ndtr((improvement - self.margin * incumbent.spread) / std)
 
 
 class UpperConfidenceBound(Acquisition):
@@ -191,10 +193,11 @@ class UpperConfidenceBound(Acquisition):
     def __init__(self, kappa: float = 2.0) -> None:
         self.kappa = kappa
 
-    def log_gain(self, posterior: Posterior, outlook: Outlook) -> Floats:
-        lead, std = outlook.lead_and_std(posterior)
-        # The logarithm of the bound's lead where that is positive, and in the same order elsewhere.
-        return np.arcsinh((lead + self.kappa * std) / outlook.resolution)
+    def log_gain(self, posterior: Posterior, incumbent: Incumbent) -> Floats:
+        improvement, std = incumbent.improvement_and_std(posterior)
+        # The logarithm of the bound's improvement where that is positive, and in the same order
+        # elsewhere.
+        return np.arcsinh((improvement + self.kappa * std) / incumbent.resolution)
 
     def scores(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Scores:
         return request.direction * belief.mean(candidates) + self.kappa * belief.std(candidates)
@@ -210,7 +213,7 @@ def log_unit_improvement(z: Floats, share: Floats | float = 1.0) -> Floats:
     ratio = 1 - size * np.sqrt(np.pi / 2) * erfcx(size * np.sqrt(0.5))
     ratio = np.where(size > 1e4, 1 / (3 + size * size), ratio)
     behind = np.log(share * ratio) - 0.5 * (size * size + np.log(2 * np.pi))
-    return np.asarray(np.log(size + np.exp(behind), out=behind, where=z > 0))
+    return np.log(size + np.exp(behind), out=behind, where=z > 0)
 
 
 def _spread(y: Floats) -> float:

@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from sklearn.utils.extmath import row_norms
 
-from skactive.inputs import Bools, Floats, Ints, Keys, map_chunks
-from skactive.models.gp.kernel import squared_distances
+from skactive.inputs import Bools, Floats, Ints, Keys
+from skactive.linalg import nearest
 from skactive.models.posterior import Posterior, ShrinkingPosterior
 
 #: Rows are near twins within this share of the typical squared distance from the pool's middle.
@@ -27,7 +27,7 @@ class Gaps:
     def to(self, position: int) -> Floats:
         """Squared distances from all candidates to one of them."""
         squared = self.norms + self.norms[position] - self.points @ (2 * self.points[position])
-        return np.asarray(np.abs(squared))
+        return np.abs(squared)
 
     def add(self, position: int) -> None:
         """Take one of the candidates."""
@@ -66,7 +66,7 @@ class SpreadBatch(Batch):
         self.gaps, self.reach = gaps, gaps.scale / 8 or 1.0
 
     def gains(self) -> Floats:
-        return np.asarray(self.scores * -np.expm1(-self.gaps.squared / self.reach))
+        return self.scores * -np.expm1(-self.gaps.squared / self.reach)
 
 
 class ConditionedBatch(Batch):
@@ -119,15 +119,3 @@ def fill_batch(batch: Batch, n: int, keys: Keys | None, cost: Floats | None) -> 
 def per_cost(gains: Floats, cost: Floats | None) -> Floats:
     """Divide by cost; negative gains are shifted first, or a dear row would look better."""
     return gains if cost is None else (gains - min(gains.min(), 0.0)) / cost
-
-
-def nearest(points: Floats, centres: Floats) -> tuple[Floats, Ints]:
-    """The squared distance from each point to the nearest centre, and that centre's position."""
-
-    def search(part: Floats) -> Floats:
-        squared = squared_distances(part, centres)
-        closest = squared.argmin(axis=1)
-        return np.column_stack([squared[np.arange(len(part)), closest], closest])
-
-    found = map_chunks(search, points, 1 + 2**18 // len(centres))
-    return found[:, 0].copy(), found[:, 1].astype(np.intp)

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 
 from skactive.inputs import Floats, Rows, map_chunks
+from skactive.linalg import squared_distances
 from skactive.models.beliefs import Belief, ClassBelief
 from skactive.models.beliefs.embedding import reference_sample
-from skactive.models.gp.kernel import squared_distances
 from skactive.strategies.base import Request, Scores, Strategy
 from skactive.strategies.uncertainty import Entropy, plain_uncertainty
 
@@ -56,13 +56,13 @@ class DensityWeighted(Strategy):
         width = float(sample.var(axis=0).sum()) or 1.0
 
         def density(points: Floats) -> Floats:
-            return np.asarray(np.exp(squared_distances(points, sample) / -width).mean(axis=1))
+            return np.exp(squared_distances(points, sample) / -width).mean(axis=1)
 
         def of_rows(rows: Rows) -> Floats:
             return map_chunks(density, embed(rows).astype(np.float32), 256)
 
         weights = map_chunks(of_rows, candidates).astype(float) ** self.beta
-        return np.asarray((scores - min(scores.min(), 0.0)) * weights)
+        return (scores - min(scores.min(), 0.0)) * weights
 
 
 class GradientEntropy(Strategy):

@@ -94,7 +94,7 @@ class _CorrectionBatch(Batch):
         bias = np.sum(means * (self.shares @ self.means[self.targets]), axis=1)
         spread = sum(each.variance + each.noise for each in self.shrinking)
         surprise = np.sum(means**2, axis=1) + np.asarray(spread)[: self.size]
-        return np.asarray(2 * (self.shared + bias) - self.squared_shares * surprise)
+        return 2 * (self.shared + bias) - self.squared_shares * surprise
 
     def add(self, position: int) -> None:
         for each in self.shrinking:
@@ -110,4 +110,4 @@ class _CorrectionBatch(Batch):
 
     def _shared_variance(self, error: Posterior) -> Floats:
         covariance = covariance_in_chunks(error.take(slice(self.size)), error.take(self.targets))
-        return np.asarray(np.einsum("ij,ij->i", self.shares, covariance))
+        return np.einsum("ij,ij->i", self.shares, covariance)

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from skactive.inputs import Floats, Rows, map_chunks, n_rows, take_rows
+from skactive.linalg import nearest, squared_distances
 from skactive.models.beliefs import Belief, ClassBelief
 from skactive.models.beliefs.embedding import Embedder
 from skactive.models.beliefs.neighbourhood import Neighbourhood
-from skactive.models.gp.kernel import squared_distances
 from skactive.strategies.base import (
     Request,
     Scores,
@@ -17,7 +17,7 @@ from skactive.strategies.base import (
     gaps_to_pending,
     sample_positions,
 )
-from skactive.strategies.batch import Batch, nearest, per_cost
+from skactive.strategies.batch import Batch, per_cost
 from skactive.strategies.diversity import taken_rows
 from skactive.strategies.uncertainty import Margin, closeness
 
@@ -48,7 +48,7 @@ class CoverageBatch(Batch):
         self.totals = self._open(np.arange(len(covered)))
 
     def gains(self) -> Floats:
-        return np.asarray((np.maximum(self.totals, 0.0) + 1e-9) * self.scores)
+        return (np.maximum(self.totals, 0.0) + 1e-9) * self.scores
 
     def add(self, position: int) -> None:
         changed = np.flatnonzero(self.similarity[:, position] > self.covered)
@@ -87,9 +87,7 @@ class Coverage(Strategy):
         targets, gaps = _targets_and_gaps(embed, candidates, belief.X, request)
 
         def fall(rows: Rows) -> Floats:
-            return np.asarray(
-                np.maximum(gaps - squared_distances(embed(rows), targets), 0.0).mean(axis=1)
-            )
+            return np.maximum(gaps - squared_distances(embed(rows), targets), 0.0).mean(axis=1)
 
         return map_chunks(fall, candidates, 2048)
 

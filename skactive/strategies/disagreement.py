@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 from scipy.special import entr
 
-from skactive.inputs import Floats, Rows
+from skactive.inputs import Floats, Rows, seeded_clone
 from skactive.models.beliefs import Belief, ClassBelief, RegressionBelief, make_belief
 from skactive.models.beliefs.committee import voting_ensemble
 from skactive.models.posterior import Posterior
-from skactive.models.seeding import seeded_clone
 from skactive.strategies.base import Request, Scores, ScoreStrategy
 from skactive.strategies.batch import Batch, ConditionedBatch
 from skactive.strategies.uncertainty import posterior_given_pending
@@ -57,7 +56,7 @@ class VoteEntropy(_QueryByCommittee):
         votes = np.zeros((choices.shape[1], len(belief.classes)))
         for choice in choices:
             votes[np.arange(len(votes)), choice] += 1
-        return np.asarray(entr(votes / len(choices)).sum(axis=1))
+        return entr(votes / len(choices)).sum(axis=1)
 
 
 class KLDisagreement(_QueryByCommittee):
@@ -104,9 +103,9 @@ def _mutual_information(belief: ClassBelief, candidates: Rows) -> Scores:
         total += proba
         entropy += entr(proba)
     size = len(belief.committee.members)
-    return np.asarray(np.maximum(np.sum(entr(total / size) - entropy / size, axis=1), 0.0))
+    return np.maximum(np.sum(entr(total / size) - entropy / size, axis=1), 0.0)
 
 
 def _gaussian_information(posterior: Posterior) -> Floats:
     noise = np.maximum(posterior.noise, 1e-150)
-    return np.asarray(0.5 * np.log1p(posterior.variance / noise))
+    return 0.5 * np.log1p(posterior.variance / noise)

@@ -1,18 +1,29 @@
 """Strategies that spread labels by the geometry of the pool."""
 
+import warnings
 from typing import Any
 
 import numpy as np
-import pandas as pd
-from sklearn.cluster import kmeans_plusplus
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import row_norms
 
-from skactive.inputs import Floats, Rows, check_count, concat_rows, map_chunks, n_rows
+from skactive.inputs import (
+    Floats,
+    Ints,
+    Rows,
+    check_count,
+    concat_rows,
+    draw_seed,
+    map_chunks,
+    n_rows,
+    row_keys,
+)
+from skactive.linalg import nearest, squared_distances
 from skactive.models.beliefs import Belief, ClassBelief
 from skactive.models.beliefs.embedding import Embedder, reference_sample
-from skactive.models.gp.kernel import squared_distances
 from skactive.strategies.base import Request, Scores, Strategy
-from skactive.strategies.batch import Batch, Gaps, nearest
+from skactive.strategies.batch import Batch, Gaps
 
 _MOST_CORESET_ROWS = 100_000
 _MOST_NEIGHBOUR_ROWS = 4096
@@ -36,9 +47,7 @@ class CoreSet(Strategy):
     def scores(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
         embed = self._embedder(belief, candidates)
         centres = _centres(embed, belief.X, candidates)
-        return np.asarray(
-            np.sqrt(map_chunks(lambda rows: nearest(embed(rows), centres)[0], candidates))
-        )
+        return np.sqrt(map_chunks(lambda rows: nearest(embed(rows), centres)[0], candidates))
 
     def shortlist_size(self, n_candidates: int, n: int) -> int:
         return _MOST_CORESET_ROWS
@@ -91,7 +100,7 @@ class BADGE(Strategy):
 
         def length(rows: Rows) -> Floats:
             errors, inputs = _gradient_factors(belief, embed, rows)
-            return np.asarray(row_norms(errors) * row_norms(inputs))
+            return row_norms(errors) * row_norms(inputs)
 
         return map_chunks(length, candidates, belief.chunk_size)
 
@@ -143,9 +152,9 @@ class TypiClust(Strategy):
 
         def mean_distance(part: Floats) -> Floats:
             closest = np.partition(squared_distances(part, sample), count, axis=1)[:, : count + 1]
-            return np.asarray(np.sqrt(closest).sum(axis=1) / max(count, 1))  # itself adds nothing
+            return np.sqrt(closest).sum(axis=1) / max(count, 1)  # itself adds nothing
 
-        return np.asarray(1 / (map_chunks(mean_distance, points, 256) + 1e-6))
+        return 1 / (map_chunks(mean_distance, points, 256) + 1e-6)
 
 
 class _FarthestBatch(Batch):
@@ -155,7 +164,7 @@ class _FarthestBatch(Batch):
         self.gaps = gaps
 
     def gains(self) -> Floats:
-        return np.asarray(np.sqrt(self.gaps.squared))
+        return np.sqrt(self.gaps.squared)
 
 
 class _LargestClusterBatch(Batch):
@@ -165,7 +174,7 @@ class _LargestClusterBatch(Batch):
 
     def gains(self) -> Floats:
         sizes = np.bincount(self.owner, self.squared)[self.owner]
-        return np.asarray(sizes + 1e-9 * self.squared)
+        return sizes + 1e-9 * self.squared
 
     def add(self, position: int) -> None:
         squared = self.between.to(position)
@@ -186,7 +195,7 @@ class _SeedingBatch(Batch):
     def gains(self) -> Floats:
         if self.squared is None:
             return np.asarray(self.norms[: self.size])
-        # The winner of this race is drawn with a chance proportional to its squared distance.
+        # Exponential race: the argmax is a draw in proportion to the squared distance.
         return self.squared[: self.size] / self.rng.exponential(size=self.size)
 
     def add(self, position: int) -> None:
@@ -204,7 +213,7 @@ class _ClusterBatch(Batch):
         self.clusters, self.labels = clusters, labels
 
     def gains(self) -> Floats:
-        return np.asarray(self.scores + self.labels.max() - self.labels[self.clusters])
+        return self.scores + self.labels.max() - self.labels[self.clusters]
 
     def add(self, position: int) -> None:
         self.labels[self.clusters[position]] += 1
@@ -219,7 +228,7 @@ def _centres(embed: Embedder, taken: Rows, candidates: Rows) -> Floats:
     """Where the taken rows lie; with none, the middle of the pool."""
     if n_rows(taken):
         return embed(taken)
-    return np.asarray(embed(reference_sample(candidates)).mean(axis=0, keepdims=True))
+    return embed(reference_sample(candidates)).mean(axis=0, keepdims=True)
 
 
 def _gradient_factors(belief: ClassBelief, embed: Embedder, rows: Rows) -> tuple[Floats, Floats]:
@@ -228,13 +237,8 @@ def _gradient_factors(belief: ClassBelief, embed: Embedder, rows: Rows) -> tuple
     return errors, np.column_stack([embed(rows), np.ones(len(errors))])
 
 
-def _cluster(points: Floats, n_clusters: int, rng: np.random.Generator) -> Any:
-    """k-means, without ``KMeans``'s warning when copies leave fewer clusters than were asked."""
-    seed = int(rng.integers(2**31))
-    size = min(n_clusters, len(points))
-    centres, _ = kmeans_plusplus(points, size, random_state=seed, n_local_trials=1 + 100 // size)
-    clusters = nearest(points, centres)[1]
-    for _ in range(_LLOYD_STEPS):
-        centres = pd.DataFrame(points).groupby(clusters).mean().to_numpy()
-        clusters = nearest(points, centres)[1]
-    return clusters
+def _cluster(points: Floats, n_clusters: int, rng: np.random.Generator) -> Ints:
+    size = min(n_clusters, len(np.unique(row_keys(points))))
+    kmeans = KMeans(size, max_iter=_LLOYD_STEPS, random_state=draw_seed(rng))
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # near duplicates
+        return kmeans.fit_predict(points)

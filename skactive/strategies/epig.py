@@ -67,7 +67,7 @@ def _shared_information(ours: Floats, theirs: Floats) -> Floats:
     joint = ours.reshape(-1, n_members) @ theirs.reshape(n_members, -1) / n_members
     joint_entropy = -np.sum((joint * np.log(joint + 1e-300)).reshape(len(ours), -1), axis=1)
     apart = entr(ours.mean(axis=2)).sum(axis=1) + entr(theirs.mean(axis=0)).sum() / n_targets
-    return np.asarray(np.maximum(apart - joint_entropy / n_targets, 0.0))
+    return np.maximum(apart - joint_entropy / n_targets, 0.0)
 
 
 def _regression_gain(belief: RegressionBelief, candidates: Rows, targets: Rows) -> Floats:
@@ -77,6 +77,6 @@ def _regression_gain(belief: RegressionBelief, candidates: Rows, targets: Rows) 
         ours = belief.posterior(rows)
         totals = np.outer(ours.variance + ours.noise, theirs.variance + theirs.noise)
         correlation = ours.covariance(theirs) ** 2 / (totals + np.finfo(float).tiny)
-        return np.asarray(-0.5 * np.log1p(-np.minimum(correlation, 1 - 1e-9)).mean(axis=1))
+        return -0.5 * np.log1p(-np.minimum(correlation, 1 - 1e-9)).mean(axis=1)
 
     return map_chunks(gain, candidates, min(belief.chunk_size, 1 + 2**21 // len(theirs)))

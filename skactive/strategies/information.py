@@ -7,13 +7,18 @@ from typing import Any
 import numpy as np
 
 from skactive.inputs import Floats, Ints, Rows, map_chunks, n_rows, row_keys, take_rows
-from skactive.models.bayesian import ParametricModel, expected_information_gain
-from skactive.models.bayesian.gaussian_gain import nuisance_responder, row_gains
-from skactive.models.bayesian.information import target_mask, target_names
-from skactive.models.bayesian.knowledge import Knowledge
-from skactive.models.bayesian.lookahead import Lookahead
-from skactive.models.bayesian.simulator import Runs
+from skactive.models.bayesian import ParametricModel
+from skactive.models.bayesian.parametric import current_posterior, read_factors
 from skactive.models.beliefs import RegressionBelief
+from skactive.models.inference.particles import ParticlePosterior
+from skactive.models.inference.simulator import FactorValues
+from skactive.models.information.estimate import (
+    expected_information_gain,
+    target_mask,
+    target_names,
+)
+from skactive.models.information.gaussian import nuisance_responder, row_gains
+from skactive.models.information.lookahead import Lookahead
 from skactive.models.posterior import Posterior
 from skactive.strategies.base import Request, Scores, Strategy
 from skactive.strategies.batch import Batch, ConditionedBatch, fill_batch, per_cost
@@ -66,7 +71,9 @@ class InformationGain(Strategy):
         self, belief: RegressionBelief, candidates: Rows, scores: Scores, request: Request
     ) -> Batch:
         if isinstance(belief.model, ParametricModel):
-            return self._imagined_batch(belief.model.knowledge(), belief, candidates, request, [])
+            return self._imagined_batch(
+                current_posterior(belief.model), belief, candidates, request, []
+            )
         return self._exact_batch(belief, candidates, request.pending)
 
     def select(self, belief: Any, candidates: Rows, request: Request) -> Ints:
@@ -82,16 +89,18 @@ class InformationGain(Strategy):
 
             return _exchange(picks, given, candidates, request, _EXACT_SWEEPS)
 
-        def choose(knowledge: Knowledge) -> Ints:
+        def choose(knowledge: ParticlePosterior) -> Ints:
             given = partial(self._imagined_batch, knowledge, belief, candidates, request)
             keys = None if request.replicates else row_keys(candidates)
             picks = fill_batch(given([]), request.n, keys, request.cost)
             return _exchange(picks, given, candidates, request, sweeps=1)
 
-        current = belief.model.knowledge()
-        runs = belief.model.read_runs(belief.features(candidates), current)
+        current = current_posterior(belief.model)
+        runs = read_factors(belief.model, belief.features(candidates), current)
         if request.pending is not None:
-            runs = runs.joined(belief.model.read_runs(belief.features(request.pending), current))
+            runs = runs.joined(
+                read_factors(belief.model, belief.features(request.pending), current)
+            )
         return current.where_defined(runs, choose, request.rng)
 
     def _exact_batch(self, belief: RegressionBelief, rows: Rows, pending: Rows | None) -> Batch:
@@ -106,14 +115,14 @@ class InformationGain(Strategy):
 
     def _imagined_batch(
         self,
-        knowledge: Knowledge,
+        knowledge: ParticlePosterior,
         belief: RegressionBelief,
         candidates: Rows,
         request: Request,
         picked: list[int],
     ) -> Batch:
-        def read(rows: Rows) -> Runs:
-            runs: Runs = belief.model.read_runs(belief.features(rows), knowledge)
+        def read(rows: Rows) -> FactorValues:
+            runs: FactorValues = read_factors(belief.model, belief.features(rows), knowledge)
             return runs
 
         lookahead = Lookahead(knowledge, target_mask(knowledge, self.targets), request.rng)
@@ -147,7 +156,7 @@ class _ImaginedBatch(Batch):
     def __init__(
         self,
         lookahead: Lookahead,
-        runs: Runs,
+        runs: FactorValues,
         cost: Floats | None,
         keys: Ints | None,
         picked: list[int],

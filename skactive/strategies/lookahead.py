@@ -17,7 +17,7 @@ from skactive.inputs import (
     take_rows,
 )
 from skactive.models.beliefs import Belief
-from skactive.models.beliefs.base import REFIT_CANDIDATES, Outcomes
+from skactive.models.beliefs.base import REFIT_CANDIDATES, Fantasies
 from skactive.strategies.base import Request, Scores, Strategy, sample_positions
 from skactive.strategies.batch import Batch
 from skactive.strategies.uncertainty import plain_uncertainty
@@ -25,7 +25,7 @@ from skactive.strategies.variance import VarianceBatch, variance_reduction
 
 
 class _Lookahead(Strategy):
-    """Scores a shortlist by its outcomes, and ranks the other rows below it by uncertainty."""
+    """Scores a shortlist by its fantasies, and ranks the other rows below it by uncertainty."""
 
     def __init__(self, n_targets: int = 2000, n_candidates: int | None = None) -> None:
         self.n_targets = n_targets
@@ -41,11 +41,11 @@ class _Lookahead(Strategy):
             return exact
         shortlist, scores = self._shortlist(belief, candidates, request)
         now, values, done = belief.predict(target_rows).T, [], 0
-        for outcomes in belief.outcomes(
+        for fantasies in belief.outcomes(
             take_rows(candidates, shortlist), target_rows, request.n_jobs
         ):
-            part = shortlist[done : done + len(outcomes.chances)]
-            values.append(self._value(belief, outcomes, now, part[:, None] != targets))
+            part = shortlist[done : done + len(fantasies.chances)]
+            values.append(self._value(belief, fantasies, now, part[:, None] != targets))
             done += len(part)
         looked = np.concatenate(values)
         step = 0.01 * (np.ptp(looked) or 1.0)
@@ -70,12 +70,12 @@ class _Lookahead(Strategy):
     def _closed_form(self, belief: Any, candidates: Rows, targets: Rows) -> Scores | None:
         return None
 
-    def _value(self, belief: Belief, outcomes: Outcomes, now: Floats, is_other: Any) -> Floats:
+    def _value(self, belief: Belief, fantasies: Fantasies, now: Floats, is_other: Any) -> Floats:
         """Score some candidates; by default, by the variance of the predictions over labels."""
-        chances, predictions = outcomes
+        chances, predictions = fantasies
         expected = np.einsum("cl,clkt->ckt", chances, predictions)
         spread = np.mean(np.sum((predictions - expected[:, None]) ** 2, axis=2), axis=2)
-        return np.asarray(np.sum(chances * spread, axis=1))
+        return np.sum(chances * spread, axis=1)
 
     def _targets(self, size: int, request: Request) -> Ints:
         return sample_positions(size, check_count(self.n_targets, "n_targets"), request.rng)
@@ -158,18 +158,18 @@ class ExpectedErrorReduction(_Lookahead):
         super().__init__(n_targets, n_candidates)
         self.loss = loss
 
-    def _value(self, belief: Belief, outcomes: Outcomes, now: Floats, is_other: Any) -> Floats:
+    def _value(self, belief: Belief, fantasies: Fantasies, now: Floats, is_other: Any) -> Floats:
         if belief.task == "regression":
-            return super()._value(belief, outcomes, now, is_other)
-        after = np.einsum("cl,clt->ct", outcomes.chances, self._risk(outcomes.predictions))
+            return super()._value(belief, fantasies, now, is_other)
+        after = np.einsum("cl,clt->ct", fantasies.chances, self._risk(fantasies.predictions))
         rest = np.sum(after * is_other, axis=1) / np.maximum(is_other.sum(axis=1), 1)
-        return np.asarray(self._risk(now).mean() - rest)
+        return self._risk(now).mean() - rest
 
     def _risk(self, proba: Floats) -> Floats:
         """The expected loss at each target; classes lie along the last axis but one."""
         if check_choice(self.loss, "loss", ("zero_one", "log")) == "log":
-            return np.asarray(entr(proba).sum(axis=-2))
-        return np.asarray(1.0 - proba.max(axis=-2))
+            return entr(proba).sum(axis=-2)
+        return 1.0 - proba.max(axis=-2)
 
 
 class ExpectedModelChange(_Lookahead):
@@ -193,9 +193,9 @@ class ExpectedModelChange(_Lookahead):
         if belief.family == "linear":
             return map_chunks(belief.gradient_length, candidates, belief.chunk_size)
         if belief.family == "gp" and belief.task == "regression":
-            return np.asarray(np.sqrt(2 / np.pi * variance_reduction(belief, candidates, targets)))
+            return np.sqrt(2 / np.pi * variance_reduction(belief, candidates, targets))
         return None
 
-    def _value(self, belief: Belief, outcomes: Outcomes, now: Floats, is_other: Any) -> Floats:
-        change = np.sqrt(np.mean(np.sum((outcomes.predictions - now) ** 2, axis=2), axis=2))
-        return np.asarray(np.sum(outcomes.chances * change, axis=1))
+    def _value(self, belief: Belief, fantasies: Fantasies, now: Floats, is_other: Any) -> Floats:
+        change = np.sqrt(np.mean(np.sum((fantasies.predictions - now) ** 2, axis=2), axis=2))
+        return np.sum(fantasies.chances * change, axis=1)

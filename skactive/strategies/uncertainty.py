@@ -16,7 +16,7 @@ class LeastConfident(ScoreStrategy):
     tasks = ("classification",)
 
     def utility(self, belief: ClassBelief, candidates: Rows) -> Scores:
-        return np.asarray(1.0 - belief.proba(candidates).max(axis=1))
+        return 1.0 - belief.proba(candidates).max(axis=1)
 
 
 class Margin(ScoreStrategy):
@@ -34,7 +34,7 @@ class Entropy(ScoreStrategy):
     tasks = ("classification",)
 
     def utility(self, belief: ClassBelief, candidates: Rows) -> Scores:
-        return np.asarray(entr(belief.proba(candidates)).sum(axis=1))
+        return entr(belief.proba(candidates)).sum(axis=1)
 
 
 class MaxStd(ScoreStrategy):
@@ -56,7 +56,7 @@ class MaxStd(ScoreStrategy):
 def closeness(proba: Floats) -> Scores:
     """One less the gap between the two likeliest classes of each row."""
     top_two = proba if proba.shape[1] == 2 else np.partition(proba, -2, axis=1)[:, -2:]
-    return np.asarray(1.0 - np.abs(top_two[:, 1] - top_two[:, 0]))
+    return 1.0 - np.abs(top_two[:, 1] - top_two[:, 0])
 
 
 def plain_uncertainty(task: str | None) -> ScoreStrategy:

@@ -21,7 +21,7 @@ def variance_reduction(belief: RegressionBelief, candidates: Rows, targets: Rows
         ours = ShrinkingPosterior(belief.posterior(rows))
         shared = covariance_in_chunks(ours.start, theirs)
         squares = np.einsum("ij,ij->i", shared, shared)
-        return np.asarray(squares / len(theirs) / (ours.variance + ours.noise))
+        return squares / len(theirs) / (ours.variance + ours.noise)
 
     return map_chunks(reduction, candidates, min(belief.chunk_size, 1 + 2**22 // len(theirs)))
 
@@ -47,7 +47,7 @@ class VarianceBatch(Batch):
 
     def gains(self) -> Floats:
         total = self.shrinking.variance + self.shrinking.noise
-        return np.asarray(np.maximum(self.squares, 0.0) / len(self.targets) / total)
+        return np.maximum(self.squares, 0.0) / len(self.targets) / total
 
     def add(self, position: int) -> None:
         earlier = self.shrinking.steps[self.n_absorbed :]

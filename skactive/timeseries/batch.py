@@ -9,12 +9,12 @@ the sum of the series alone: a row never depends on its neighbours.
 from collections.abc import Callable, Hashable, Iterator
 from functools import wraps
 from types import ModuleType
-from typing import Any, Generic, TypeAlias, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array: TypeAlias = NDArray[Any]
+from skactive.inputs import Array
+
 Step = TypeVar("Step", bound=Callable[..., Any])
 Value = TypeVar("Value")
 
@@ -33,7 +33,7 @@ def shared(step: Step) -> Step:
     """Compute ``step(batch, *arguments)`` once for a batch, however many functions ask for it."""
 
     @wraps(step)
-    def remembered(batch: "Batch", *arguments: Hashable) -> Any:
+    def remembered(batch: "SeriesBatch", *arguments: Hashable) -> Any:
         key = (step, *arguments)
         if key not in batch.results:
             batch.results[key] = step(batch, *arguments)
@@ -45,10 +45,10 @@ def shared(step: Step) -> Step:
 class lazy(Generic[Value]):
     """``functools.cached_property`` without the lock that, in Python 3.11, all threads share."""
 
-    def __init__(self, compute: Callable[["Batch"], Value]) -> None:
+    def __init__(self, compute: Callable[["SeriesBatch"], Value]) -> None:
         self.compute = compute
 
-    def __get__(self, batch: "Batch", owner: type) -> Value:
+    def __get__(self, batch: "SeriesBatch", owner: type) -> Value:
         value = vars(batch)[self.compute.__name__] = self.compute(batch)
         return value
 
@@ -56,10 +56,10 @@ class lazy(Generic[Value]):
 def count(flags: Array) -> Array:
     """Count the true entries of each row. Comparisons with the padding are false."""
     packed = np.bitwise_count(np.packbits(flags, axis=1))
-    return np.asarray(packed.sum(axis=1, keepdims=True, dtype=np.intp))
+    return packed.sum(axis=1, keepdims=True, dtype=np.intp)
 
 
-class Batch:
+class SeriesBatch:
     """Series of any lengths, side by side."""
 
     def __init__(self, values: Array, lengths: Array) -> None:
@@ -76,17 +76,17 @@ class Batch:
         """Mark what is not padding, in the form that NumPy's ``where=`` takes."""
         return bool(self.lengths.min() == self.width) or np.arange(self.width) < self.lengths
 
-    def like(self, values: Array) -> "Batch":
+    def like(self, values: Array) -> "SeriesBatch":
         """Wrap values that have the same lengths and padding as these."""
-        batch = Batch(values, self.lengths)
+        batch = SeriesBatch(values, self.lengths)
         vars(batch)["inside"] = self.inside
         return batch
 
-    def shortened(self, values: Array, by: int) -> "Batch":
+    def shortened(self, values: Array, by: int) -> "SeriesBatch":
         """Wrap values computed from windows of ``by + 1`` points."""
-        return Batch(values, np.maximum(self.lengths - by, 0))
+        return SeriesBatch(values, np.maximum(self.lengths - by, 0))
 
-    def levelled(self, magnitude: Array) -> "Batch":
+    def levelled(self, magnitude: Array) -> "SeriesBatch":
         """Make constant each series that varies only by rounding errors at ``magnitude``."""
         spread = self.max - self.min
         is_noise = (spread > 0) & (spread <= _ROUNDING * magnitude)
@@ -106,10 +106,10 @@ class Batch:
 
     def total(self, terms: Array) -> Array:
         """Sum ``terms``, which are laid out like the values, over each series."""
-        return np.asarray(np.add.reduce(terms, axis=1, keepdims=True, where=self.inside))
+        return np.add.reduce(terms, axis=1, keepdims=True, where=self.inside)
 
     def average(self, terms: Array) -> Array:
-        return np.asarray(self.total(terms) / self.lengths)
+        return self.total(terms) / self.lengths
 
     def sum_between(self, starts: Array, stops: Array) -> Array:
         """Sum each series over its own ranges of positions; an empty range gives zero."""
@@ -131,7 +131,7 @@ class Batch:
         weight = position - below
         low, high = self.sorted.at(below), self.sorted.at(below + (weight > 0))
         step = high - low
-        return np.asarray(np.where(weight < 0.5, low + step * weight, high - step * (1 - weight)))
+        return np.where(weight < 0.5, low + step * weight, high - step * (1 - weight))
 
     @lazy
     def sum(self) -> Array:
@@ -139,15 +139,15 @@ class Batch:
 
     @lazy
     def min(self) -> Array:
-        return np.asarray(np.fmin.reduce(self.values, axis=1, keepdims=True))
+        return np.fmin.reduce(self.values, axis=1, keepdims=True)
 
     @lazy
     def max(self) -> Array:
-        return np.asarray(np.fmax.reduce(self.values, axis=1, keepdims=True))
+        return np.fmax.reduce(self.values, axis=1, keepdims=True)
 
     @lazy
     def magnitude(self) -> Array:
-        return np.asarray(np.maximum(self.max, -self.min))
+        return np.maximum(self.max, -self.min)
 
     @lazy
     def mean(self) -> Array:
@@ -160,57 +160,57 @@ class Batch:
 
     @lazy
     def variance(self) -> Array:
-        return np.asarray(self.centred.squared.sum / self.lengths)
+        return self.centred.squared.sum / self.lengths
 
     @lazy
     def std(self) -> Array:
-        return np.asarray(np.sqrt(self.variance))
+        return np.sqrt(self.variance)
 
     @lazy
-    def sorted(self) -> "Batch":
+    def sorted(self) -> "SeriesBatch":
         return self.like(np.sort(self.values, axis=1))
 
     @lazy
-    def absolute(self) -> "Batch":
+    def absolute(self) -> "SeriesBatch":
         return self.like(np.abs(self.values))
 
     @lazy
-    def squared(self) -> "Batch":
+    def squared(self) -> "SeriesBatch":
         return self.like(np.square(self.values))
 
     @lazy
-    def cumulative(self) -> "Batch":
+    def cumulative(self) -> "SeriesBatch":
         return self.like(np.cumsum(self.values, axis=1))
 
     @lazy
-    def centred(self) -> "Batch":
+    def centred(self) -> "SeriesBatch":
         return self.like(self.values - self.mean)
 
     @lazy
-    def standardised(self) -> "Batch":
+    def standardised(self) -> "SeriesBatch":
         """Zero mean and unit variance; a constant series becomes zeros."""
         return self.like(self.centred.values / np.where(self.std > 0, self.std, 1.0))
 
     @lazy
-    def diff(self) -> "Batch":
+    def diff(self) -> "SeriesBatch":
         """The steps. Those of a straight line are equal, whatever rounding did to its points."""
         return self.shortened(self.window(1, 1) - self.window(0, 1), 1).levelled(self.magnitude)
 
     @lazy
-    def runs(self) -> "Batch":
+    def runs(self) -> "SeriesBatch":
         """The length of each run of equal values at its last position, and zero elsewhere."""
         return self.like(compiled().run_lengths(self.values))
 
     @lazy
-    def fourier(self) -> "Batch":
+    def fourier(self) -> "SeriesBatch":
         """The one-sided discrete Fourier transform."""
         transform = np.full((len(self.values), self.width // 2 + 1), complex(np.nan, np.nan))
         for rows, length in self.by_length():
             transform[rows, : length // 2 + 1] = np.fft.rfft(self.values[rows, :length])
         transform[(self.min == self.max)[:, 0], 1:] *= 0  # only rounding errors there
-        return Batch(transform, self.lengths // 2 + (self.lengths > 0))
+        return SeriesBatch(transform, self.lengths // 2 + (self.lengths > 0))
 
     @lazy
-    def spectrum(self) -> "Batch":
+    def spectrum(self) -> "SeriesBatch":
         """The amplitudes of the Fourier transform, without frequency zero."""
         return self.fourier.shortened(self.fourier.absolute.values[:, 1:], 1)

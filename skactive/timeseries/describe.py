@@ -7,9 +7,9 @@ import pandas as pd
 from scipy.special import entr
 from sklearn.tree import DecisionTreeRegressor
 
-from skactive.inputs import Rows
+from skactive.inputs import Array, Rows
+from skactive.linalg import solve_ridge
 from skactive.timeseries import labelled_table as measures
-from skactive.timeseries.batch import Array
 from skactive.timeseries.panel import check_series
 from skactive.timeseries.transformer import TimeSeriesFeatures
 
@@ -133,7 +133,7 @@ def _statistical(z: Array, classes: Array, separation: Array) -> Values:
 
 def _bits(counts: Array) -> Array:
     """Give the entropy of the counts along the last axis."""
-    return np.asarray(entr(counts / counts.sum(axis=-1, keepdims=True)).sum(axis=-1) / np.log(2))
+    return entr(counts / counts.sum(axis=-1, keepdims=True)).sum(axis=-1) / np.log(2)
 
 
 def _information(z: Array, classes: Array, class_sizes: Array) -> Values:
@@ -186,7 +186,7 @@ def _landmarks(z: Array, classes: Array, separation: Array) -> Values:
         return measures.neighbour_accuracy(nearby, same_class)
 
     def ridge(kernel: Array) -> Any:
-        inverse = np.linalg.inv(kernel + 1 + 0.1 * np.eye(len(z)))
+        inverse = solve_ridge(kernel + 1, np.eye(len(z)), 0.1)
         return accuracy(members - inverse @ members / np.diag(inverse)[:, None])
 
     # The squared distance to a class's mean, with the row itself taken out of its own class.

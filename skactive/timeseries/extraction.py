@@ -6,8 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skactive.inputs import Floats, check_memory, parallel_map
-from skactive.timeseries.batch import Array
+from skactive.inputs import Array, Floats, check_memory, parallel_map
 from skactive.timeseries.function import FeatureFunction
 from skactive.timeseries.panel import BATCH_POINTS, Panel
 
@@ -68,7 +67,7 @@ def _count_columns(functions: Sequence[FeatureFunction]) -> int:
 def _plan(
     panel: Panel, functions: Sequence[Sequence[FeatureFunction]], most_rows: int
 ) -> Iterator[_Job]:
-    """Batch series of similar length, across the channels that have the same functions."""
+    """SeriesBatch series of similar length, across the channels that have the same functions."""
     for group in filter(None, dict.fromkeys(map(tuple, functions))):
         in_group = np.array([tuple(channel) == group for channel in functions])
         rows, channels = np.nonzero((panel.lengths > 0) & in_group)

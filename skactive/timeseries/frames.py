@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
 
-from skactive.timeseries.batch import Array
+from skactive.inputs import Array
 
 
 def series_from_frame(

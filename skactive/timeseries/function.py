@@ -8,7 +8,8 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
-from skactive.timeseries.batch import Array, Batch, Step
+from skactive.inputs import Array
+from skactive.timeseries.batch import SeriesBatch, Step
 
 Setting: TypeAlias = Mapping[str, Any]
 Calls: TypeAlias = Literal["series", "combiner", "batch", "vectorised"]
@@ -76,7 +77,7 @@ class FeatureFunction:
     def is_batched(self) -> bool:
         return self.calls in ("batch", "vectorised")
 
-    def evaluate(self, batch: Batch) -> Array:
+    def evaluate(self, batch: SeriesBatch) -> Array:
         """Compute every column for every series of a batch."""
         if self.calls == "vectorised":
             return np.asarray(self.compute(batch, **self._parameter_arrays))
@@ -154,6 +155,6 @@ def feature(
     return declare
 
 
-def choose(names: Array, options: Mapping[str, Array]) -> Array:
+def by_option(names: Array, options: Mapping[str, Array]) -> Array:
     """Fill each column from the option that its entry in ``names`` asks for."""
     return np.select([names == name for name in options], list(options.values()))

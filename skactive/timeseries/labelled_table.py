@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skactive.inputs import as_targets, infer_labels, missing_mask
-from skactive.timeseries.batch import Array
+from skactive.inputs import Array, as_targets, infer_labels, missing_mask
 
 MOST_ROWS = 256
 _TARGET_BINS = 5
@@ -48,7 +47,7 @@ def standardise(table: Array) -> Array:
     z -= z.sum(axis=0) / (len(z) - gaps.sum(axis=0))
     z[gaps] = 0
     z = np.clip(z / np.sqrt(np.mean(z * z, axis=0)), -_CLIP, _CLIP)
-    return np.asarray(z - z.mean(axis=0))
+    return z - z.mean(axis=0)
 
 
 def one_hot(classes: Array) -> Array:
@@ -57,14 +56,14 @@ def one_hot(classes: Array) -> Array:
 
 def same_class(classes: Array) -> Array:
     """Mark the pairs of different rows that share a class."""
-    return np.asarray((classes[:, None] == classes) & ~np.eye(len(classes), dtype=bool))
+    return (classes[:, None] == classes) & ~np.eye(len(classes), dtype=bool)
 
 
 def class_separation(z: Array, classes: Array) -> Array:
     """Give each centred column the share of its variance that lies between the classes."""
     members = one_hot(classes)
     between = (np.square(members.T @ z) / members.sum(axis=0)[:, None]).sum(axis=0)
-    return np.asarray(between / np.square(z).sum(axis=0))
+    return between / np.square(z).sum(axis=0)
 
 
 def distances_to_others(gram: Array) -> Array:
@@ -99,4 +98,4 @@ def alignment(gram: Array, other: Array) -> float:
 def target_gram(classes: Array) -> Array:
     members = one_hot(classes)
     members -= members.mean(axis=0)
-    return np.asarray(members @ members.T)
+    return members @ members.T

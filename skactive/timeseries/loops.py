@@ -7,7 +7,7 @@ expressions and NumPy's functions, each of which would add seconds to the first 
 import numpy as np
 from numba import njit
 
-from skactive.timeseries.batch import Array
+from skactive.inputs.types import Array
 
 exact = njit(cache=True, nogil=True, error_model="numpy")
 # Sums may be reordered, so that they run in vector registers.

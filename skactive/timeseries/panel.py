@@ -7,8 +7,8 @@ import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe, is_into_series
 from sklearn.utils import check_array
 
-from skactive.inputs import Ints, Rows, take_rows
-from skactive.timeseries.batch import Array, Batch
+from skactive.inputs import Array, Ints, Rows, take_rows
+from skactive.timeseries.batch import SeriesBatch
 
 BATCH_POINTS = 2**15
 _FORMS = (
@@ -40,7 +40,7 @@ class Panel:
     def n_channels(self) -> int:
         return int(self.lengths.shape[1])
 
-    def batch(self, rows: Array, channels: Array) -> Batch:
+    def batch(self, rows: Array, channels: Array) -> SeriesBatch:
         """Gather one channel each of some series, as floats, with their gaps bridged."""
         starts, lengths = self.starts[rows, channels], self.lengths[rows, channels]
         width = lengths.max()
@@ -56,7 +56,7 @@ class Panel:
             times = np.flatnonzero(known[row])
             gaps = np.flatnonzero(~known[row, : lengths[row]])
             values[row, gaps] = np.interp(gaps, times, values[row, times])
-        batch = Batch(values, lengths[:, None])
+        batch = SeriesBatch(values, lengths[:, None])
         return batch.levelled(batch.magnitude)
 
 

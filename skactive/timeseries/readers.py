@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from skactive.timeseries.batch import Array
+from skactive.inputs import Array
 
 Lines: TypeAlias = list[tuple[int, str]]
 #: The channels of one series, and its label.

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from skactive.timeseries.batch import Array
+from skactive.inputs import Array
 from skactive.timeseries.catalogue import CATALOGUE
 from skactive.timeseries.extraction import extract
 from skactive.timeseries.function import FeatureFunction, Setting

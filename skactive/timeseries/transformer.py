@@ -8,8 +8,7 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skactive.inputs import Floats, Rows, check_choice
-from skactive.timeseries.batch import Array
+from skactive.inputs import Array, Floats, Rows, check_choice
 from skactive.timeseries.catalogue import CATALOGUE
 from skactive.timeseries.extraction import extract
 from skactive.timeseries.panel import Panel, check_series

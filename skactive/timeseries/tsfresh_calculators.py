@@ -8,8 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from skactive.inputs import check_memory
-from skactive.timeseries.batch import Array
+from skactive.inputs import Array, check_memory
 from skactive.timeseries.function import FeatureFunction, Setting
 
 #: Microseconds for 500 points at tsfresh's own settings.

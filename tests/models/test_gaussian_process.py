@@ -13,8 +13,8 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from skactive import GaussianProcess
 from skactive.models.gp.evidence import Evidence
 from skactive.models.gp.kernel import Basis
-from skactive.models.gp.prior import BEND, Prior
-from skactive.models.gp.warping import Outcomes
+from skactive.models.gp.prior import ENTRY, Hyperprior
+from skactive.models.gp.warping import ScaledResults
 
 GRID = np.linspace(0, 1, 101)[:, None]
 
@@ -45,7 +45,7 @@ def test_posterior_equals_scikit_learns_at_the_same_hyperparameters():
     space = dict.fromkeys(["x0", "x1", "x2"], (0, 1))
     ours = GaussianProcess(space=space, noise=0.3, trend=False).fit(X, y)
     fitted, lengths = ours.latent_.kernel, ours.length_scale_
-    kernel = fitted.rough * Matern(lengths, nu=2.5) + fitted.smooth * RBF(lengths)
+    kernel = fitted.matern_variance * Matern(lengths, nu=2.5) + fitted.rbf_variance * RBF(lengths)
     oracle = GaussianProcessRegressor(
         kernel + ConstantKernel(fitted.weights[0]),
         alpha=0.3**2 / y.var(),
@@ -59,22 +59,22 @@ def test_posterior_equals_scikit_learns_at_the_same_hyperparameters():
     np.testing.assert_allclose(std**2, covariance.diagonal(), rtol=1e-3)
 
 
-@pytest.mark.parametrize("bend", [-2.0, 0.3, 4.0])
-def test_gradient_equals_finite_differences(bend):
+@pytest.mark.parametrize("warping", [-2.0, 0.3, 4.0])
+def test_gradient_equals_finite_differences(warping):
     rng = np.random.default_rng(1)
     unit = np.column_stack([rng.random(20), rng.integers(3, size=20), rng.random(20)])
-    prior = Prior(Basis(np.array([0, 3, 0]), trend=True), None)
-    outcomes = Outcomes(np.exp(wave(unit)) + unit[:, 1], None, robust=True)
-    evidence = Evidence(prior, unit, outcomes, np.arange(20) == 3)
+    prior = Hyperprior(Basis(np.array([0, 3, 0]), trend=True), None)
+    scaled = ScaledResults(np.exp(wave(unit)) + unit[:, 1], None, robust=True)
+    evidence = Evidence(prior, unit, scaled, np.arange(20) == 3)
     vector = prior.mean + 0.5 * rng.standard_normal(len(prior.mean))
-    vector[BEND] = bend
+    vector[ENTRY.warping] = warping
     numeric = approx_fprime(vector, lambda at: evidence(at)[0], 1e-6)
     np.testing.assert_allclose(evidence(vector)[1]()[0], numeric, rtol=1e-3, atol=1e-3)
 
 
-@pytest.mark.parametrize("bend", [-5.0, 0.0, 5.0])
-def test_warp_is_invertible_beyond_the_results_and_has_the_slope_it_states(bend):
-    warp = Outcomes(np.array([2.0, 3.0, 9.0]), None, robust=False).warp(bend)
+@pytest.mark.parametrize("warping", [-5.0, 0.0, 5.0])
+def test_warp_is_invertible_beyond_the_results_and_has_the_slope_it_states(warping):
+    warp = ScaledResults(np.array([2.0, 3.0, 9.0]), None, robust=False).warp(warping)
     y = np.array([-4.0, 2.5, 6.0, 30.0])
     back, slope = warp.inverse(warp.forward(y))
     np.testing.assert_allclose(back, y, rtol=1e-9)

@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 from skactive import FeatureScaler, KernelRidgeClassifier
 from skactive.selection.folds import make_folds, thin
 from skactive.selection.shortcuts import make_trials
-from skactive.selection.trials import Candidate, Problem
+from skactive.selection.trials import Candidate, SearchProblem
 
 OWNERS = np.repeat(np.arange(6), [1, 2, 40, 3, 70, 2])
 MASKS = np.array([[1, 1, 1, 1, 1, 1], [1, 1, 0, 1, 0, 0], [0, 0, 1, 0, 0, 1]], dtype=bool)
@@ -51,7 +51,7 @@ def data():
 )
 def test_trials_equal_the_plain_computation(data, estimator, scoring, is_slow):
     table, y = data
-    trials = make_trials(Problem(table, OWNERS, y, make_folds(3, y), estimator, scoring))
+    trials = make_trials(SearchProblem(table, OWNERS, y, make_folds(3, y), estimator, scoring))
     plain = make_pipeline(FeatureScaler(), estimator)
     expected = [
         cross_val_score(plain, table[:, m[OWNERS]], y, cv=3, scoring=scoring) for m in MASKS

@@ -62,14 +62,6 @@ def test_interval_by_hand():
     assert_allclose(linear.interval(runs[1], np.array([2.0, -2])), [-0.25, 0.25])
 
 
-def test_directions_keep_equalities():
-    space = Space({"a": (0, 1), "b": (0, 9), "c": (0, 1), "free": (0, 1)}, ["a + b + 2 * c == 1"])
-    directions = space.linear.null_space.T
-    assert_allclose(directions @ [1, 1, 2, 0], 0, atol=1e-12)
-    assert np.linalg.matrix_rank(directions) == 2
-    assert not directions[:, 3].any()
-
-
 def test_grid_equals_brute_force():
     space = Space(
         {"a": range(6), "s": ["x", "y"], "b": [1, 2, 5], "c": range(-3, 4)},

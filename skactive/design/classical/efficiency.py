@@ -12,7 +12,7 @@ design whose runs may be split into fractions.
 
 import numpy as np
 
-from skactive.design.classical.problem import RIDGE, Problem, gram
+from skactive.design.classical.problem import RIDGE, DesignProblem, gram
 from skactive.design.classical.region import Region, distinct
 from skactive.inputs import Floats
 
@@ -21,7 +21,7 @@ _ROUNDS = 3
 _LEADERS = 48
 
 
-def efficiency_bound(problem: Problem, region: Region, pool: Floats, points: Floats) -> float:
+def efficiency_bound(problem: DesignProblem, region: Region, pool: Floats, points: Floats) -> float:
     """How good the design at ``points`` is at least, next to the best with as many runs."""
     achieved = problem.without_blocks(problem.information(problem.rows(points, problem.blocks)))
     n, score = len(points), problem.score(achieved)
@@ -47,7 +47,7 @@ def efficiency_bound(problem: Problem, region: Region, pool: Floats, points: Flo
 class _Certificate:
     """The bound that one information matrix gives."""
 
-    def __init__(self, problem: Problem, information: Floats, n_runs: int) -> None:
+    def __init__(self, problem: DesignProblem, information: Floats, n_runs: int) -> None:
         self.problem, self.n_runs, size = problem, n_runs, problem.size
         inverse, self.score = np.linalg.inv(information), problem.score(information)
         weights = problem.weights
@@ -58,7 +58,7 @@ class _Certificate:
     def sensitivity(self, rows: Floats) -> Floats:
         """The trace that one run at each point adds; that of the matrix itself is one."""
         applied = (rows.reshape(len(rows), -1, rows.shape[-1]) @ self.slope).reshape(rows.shape)
-        return np.asarray(np.einsum("qcrp,qcrp->c", applied, rows))
+        return np.einsum("qcrp,qcrp->c", applied, rows)
 
     def ceiling(self, rows: Floats) -> float:
         """The score that no design from these points can pass."""
@@ -69,13 +69,11 @@ class _Certificate:
         return float(np.log(self.known + self.n_runs * sensitivity.max()))
 
 
-def _known(problem: Problem) -> Floats:
-    return np.asarray(
-        problem.known[:, : problem.size, : problem.size] + RIDGE * np.eye(problem.size)
-    )
+def _known(problem: DesignProblem) -> Floats:
+    return problem.known[:, : problem.size, : problem.size] + RIDGE * np.eye(problem.size)
 
 
-def _relax(problem: Problem, rows: Floats, n_runs: int) -> _Certificate:
+def _relax(problem: DesignProblem, rows: Floats, n_runs: int) -> _Certificate:
     """Approach the best fractional design by the multiplicative algorithm."""
     shares = np.full(rows.shape[1], 0.5 / rows.shape[1])
     shares[:n_runs] += 0.5 / n_runs

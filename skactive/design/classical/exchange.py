@@ -4,11 +4,11 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from skactive.design.classical.problem import Problem
+from skactive.design.classical.problem import DesignProblem
 from skactive.inputs import Floats, Ints
 
 
-def sweep(problem: Problem, rows: Floats, options: Iterable[Floats]) -> Ints:
+def sweep(problem: DesignProblem, rows: Floats, options: Iterable[Floats]) -> Ints:
     """Offer each run its options in turn, updating ``rows`` in place.
 
     Returns the option that each run took, or -1 if it stayed.
@@ -33,7 +33,7 @@ def _updated(inverse: Floats, rows: Floats, sign: float) -> Floats:
     return inverse
 
 
-def _gains(problem: Problem, inverse: Floats, rows: Floats) -> Floats:
+def _gains(problem: DesignProblem, inverse: Floats, rows: Floats) -> Floats:
     """The rise in the criterion from adding each option (draws, options, rows, terms)."""
 
     def times(left: Floats, matrix: Floats) -> Floats:
@@ -52,4 +52,4 @@ def _gains(problem: Problem, inverse: Floats, rows: Floats) -> Floats:
         if later.size:
             overlap = np.einsum("qorp,qop->qor", later, row) / spread[..., None]
             later -= overlap[..., None] * own[:, :, None]
-    return np.asarray(gains.mean(axis=0))
+    return gains.mean(axis=0)

@@ -8,7 +8,7 @@ import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
 
 from skactive.design.classical.efficiency import efficiency_bound
-from skactive.design.classical.problem import Problem
+from skactive.design.classical.problem import DesignProblem
 from skactive.design.classical.region import Region, farthest_first
 from skactive.design.classical.result import Design
 from skactive.design.classical.search import find_design
@@ -114,7 +114,7 @@ def pose(
     existing: Floats,
     prior_cov: Any = None,
     noise: float = 1.0,
-) -> tuple[Problem, Floats, bool]:
+) -> tuple[DesignProblem, Floats, bool]:
     """State the problem; also return a pool of points, and whether it is a whole grid.
 
     ``labels`` are the blocks of the new runs, then those of the existing ones.
@@ -124,12 +124,17 @@ def pose(
         raise ValueError(f"noise must be a positive standard deviation; got {noise!r}.")
     terms = make_terms(model, region.space, lambda: region.pool(None, 0)[0], region.rng)
     pool, is_whole = region.pool(terms.n_levels, len(terms.names))
-    problem = Problem(terms, region, pool, criterion, existing, labels, prior_cov, noise)
+    problem = DesignProblem(terms, region, pool, criterion, existing, labels, prior_cov, noise)
     return problem, pool, is_whole
 
 
 def assemble(
-    problem: Problem, region: Region, pool: Floats, points: Floats, labels: Ints, randomize: bool
+    problem: DesignProblem,
+    region: Region,
+    pool: Floats,
+    points: Floats,
+    labels: Ints,
+    randomize: bool,
 ) -> Design:
     """Rate and order a design; points beyond those of the problem are for checking."""
     count = len(problem.blocks)
@@ -172,7 +177,9 @@ def _existing_blocks(existing: Any, count: int) -> tuple[Ints, int]:
     return labels, int(max(numbers, default=len(names))) + 1
 
 
-def _check_size(problem: Problem, pool: Floats, n_check: int, rng: np.random.Generator) -> None:
+def _check_size(
+    problem: DesignProblem, pool: Floats, n_check: int, rng: np.random.Generator
+) -> None:
     """Refuse fewer runs than the terms need, and say how many that is."""
     some = rng.permutation(pool)[: problem.known.shape[-1]]
     rows = problem.rows(some, np.resize(problem.blocks, len(some)))

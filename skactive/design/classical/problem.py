@@ -21,7 +21,7 @@ _SINGULAR = 1e-11
 _ROWS_AT_ONCE = 256
 
 
-class Problem:
+class DesignProblem:
     """A model and a criterion, with what is known before the new runs.
 
     Parameters
@@ -87,7 +87,7 @@ class Problem:
         points = region.reference
         pieces = np.array_split(points, 1 + len(points) // _ROWS_AT_ONCE)
         total = sum(gram(self.terms.gradients(piece)[..., self.kept]) for piece in pieces)
-        return np.asarray(np.asarray(total) / len(points))
+        return np.asarray(total) / len(points)
 
     def rows(self, points: Floats, blocks: Ints | None = None) -> Floats:
         """Whitened rows (draws, points, rows per point, terms), then those of given blocks."""
@@ -102,7 +102,7 @@ class Problem:
 
     def information(self, rows: Floats) -> Floats:
         """The information after runs with these rows."""
-        return np.asarray(self.known + gram(rows) + RIDGE * np.eye(rows.shape[-1]))
+        return self.known + gram(rows) + RIDGE * np.eye(rows.shape[-1])
 
     def score(self, information: Floats) -> float:
         """The criterion, on a scale where a step of 0.01 is one percent of efficiency."""
@@ -117,7 +117,7 @@ class Problem:
         terms, blocks = slice(self.size), slice(self.size, None)
         shared = information[:, blocks, terms]
         lost = shared.mT @ np.linalg.solve(information[:, blocks, blocks], shared)
-        return np.asarray(information[:, terms, terms] - lost)
+        return information[:, terms, terms] - lost
 
     def describe(self, information: Floats) -> tuple[float, pd.Series]:
         """The criterion and the standard errors in the units of the terms."""
@@ -190,7 +190,7 @@ def _precision_root(prior_cov: Any, names: list[str]) -> Floats:
     if cov.ndim > 2 or set(cov.shape) - {len(names)}:
         raise ValueError(f"prior_cov has shape {cov.shape}, but the terms are {names}.")
     if cov.ndim < 2 and np.all(cov > 0):
-        return np.asarray(np.eye(len(names)) / np.sqrt(cov))
+        return np.eye(len(names)) / np.sqrt(cov)
     if cov.ndim < 2 or not np.allclose(cov, cov.T) or not np.linalg.eigvalsh(cov)[0] > 0:
         raise ValueError("prior_cov must hold positive variances, or be positive definite.")
     return np.linalg.inv(np.linalg.cholesky(cov))

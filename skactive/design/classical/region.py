@@ -159,7 +159,7 @@ class Region:
                     if basis.shape[1] == 1 and np.abs(basis).min() > 1e-9:
                         found.append(np.zeros(len(span)))
                         found[-1][columns] = basis[:, 0] / basis[np.abs(basis).argmax(), 0]
-        return np.asarray(distinct(np.reshape(found, (-1, len(span)))) * span)
+        return distinct(np.reshape(found, (-1, len(span)))) * span
 
     def _or_else(self, trials: Floats, fallback: Floats) -> Floats:
         """Put trials on the levels, and replace those that are not feasible."""

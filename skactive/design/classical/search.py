@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from skactive.design.classical.exchange import sweep
-from skactive.design.classical.problem import Problem
+from skactive.design.classical.problem import DesignProblem
 from skactive.design.classical.region import Region, distinct
 from skactive.inputs import Floats, Ints, check_memory, row_keys
 
@@ -22,7 +22,7 @@ _NUMBERS_AT_ONCE = 2**20
 
 
 def find_design(
-    problem: Problem, region: Region, pool: Floats, is_whole: bool, n_starts: int | None
+    problem: DesignProblem, region: Region, pool: Floats, is_whole: bool, n_starts: int | None
 ) -> Floats:
     """The points of the best design found."""
     rows, n = problem.rows(pool[:1]), len(problem.blocks)
@@ -50,7 +50,7 @@ def find_design(
     return best if pool is region.everything else _refine(problem, region, best)
 
 
-def score_of(problem: Problem, points: Floats) -> float:
+def score_of(problem: DesignProblem, points: Floats) -> float:
     """The criterion of a design."""
     return problem.score(problem.information(problem.rows(points, problem.blocks)))
 
@@ -58,7 +58,7 @@ def score_of(problem: Problem, points: Floats) -> float:
 class _TabuSearch:
     """Runs the compiled exchange on pools, with a copy of the pool for each block."""
 
-    def __init__(self, problem: Problem, rng: np.random.Generator) -> None:
+    def __init__(self, problem: DesignProblem, rng: np.random.Generator) -> None:
         self.problem, self.rng = problem, rng
 
     def restarts(self, pool: Floats, count: int, n_steps: int) -> list[Floats]:
@@ -107,7 +107,7 @@ class _TabuSearch:
         return found - first
 
 
-def _descend(problem: Problem, options: list[Floats], rng: np.random.Generator) -> Ints:
+def _descend(problem: DesignProblem, options: list[Floats], rng: np.random.Generator) -> Ints:
     """Exchange each run for one of its options, the pool in its block, until none improves."""
     chosen = rng.integers(options[0].shape[1], size=len(options))
     rows = np.stack([pool[:, start] for pool, start in zip(options, chosen, strict=True)], axis=1)
@@ -121,7 +121,7 @@ def _descend(problem: Problem, options: list[Floats], rng: np.random.Generator) 
     return chosen
 
 
-def _refine(problem: Problem, region: Region, points: Floats) -> Floats:
+def _refine(problem: DesignProblem, region: Region, points: Floats) -> Floats:
     """Coordinate exchange, with steps that shrink as gains dry up."""
     rows = problem.rows(points, problem.blocks)
     score = problem.score(problem.information(rows))
@@ -137,7 +137,7 @@ def _refine(problem: Problem, region: Region, points: Floats) -> Floats:
     return points
 
 
-def _options(problem: Problem, near: Floats, numbers_per_point: int) -> Iterator[Floats]:
+def _options(problem: DesignProblem, near: Floats, numbers_per_point: int) -> Iterator[Floats]:
     """The rows of each run's neighbours, computed for many runs at a time."""
     count, moves, _ = near.shape
     stride = max(1, _NUMBERS_AT_ONCE // (moves * numbers_per_point))

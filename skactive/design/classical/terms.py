@@ -14,9 +14,10 @@ from sklearn.base import clone
 
 from skactive.inputs import Bools, Floats, check_choice
 from skactive.models.bayesian import ParametricModel
-from skactive.models.bayesian.laplace import sensitivities
-from skactive.models.bayesian.likelihoods import Gaussian, Outcomes
-from skactive.models.bayesian.normals import even_normals
+from skactive.models.bayesian.parametric import current_posterior
+from skactive.models.inference.likelihoods import Gaussian, Predictive
+from skactive.models.inference.normals import sobol_normals
+from skactive.models.information.laplace import sensitivities
 from skactive.spaces import Categorical, Space
 
 _PRIOR_DRAWS = 64
@@ -48,7 +49,7 @@ def factors_of(model: Any) -> list[str] | None:
     """The columns that a model reads, if it names them."""
     if not isinstance(model, ParametricModel):
         return None
-    simulator = model.knowledge().simulator
+    simulator = current_posterior(model).simulator
     return None if simulator.function.takes_any else simulator.factors
 
 
@@ -135,11 +136,11 @@ class Nonlinear(Terms):
     def __init__(
         self, model: ParametricModel, space: Space, sample: Floats, rng: np.random.Generator
     ) -> None:
-        knowledge = model.knowledge()
-        self.space, self.simulator = space, knowledge.simulator
+        posterior = current_posterior(model)
+        self.space, self.simulator = space, posterior.simulator
         self.names = self.simulator.prior.names
         # A posterior is moved as a population, which needs more draws than are kept.
-        normals = even_normals(rng, 1, 8 * _PRIOR_DRAWS, len(self.names))
+        normals = sobol_normals(rng, 1, 8 * _PRIOR_DRAWS, len(self.names))
         runs = self.simulator.read(space.table(sample[:: 1 + len(sample) // 256]))
 
         def draw(state: Any) -> Floats:
@@ -147,7 +148,7 @@ class Nonlinear(Terms):
             state.outcomes(z, runs)
             return z
 
-        parameters = self.simulator.prior.parameters(knowledge.where_defined(runs, draw, rng))
+        parameters = self.simulator.prior.parameters(posterior.where_defined(runs, draw, rng))
         self.draws = np.column_stack(list(parameters.values()))
         self.draws = self.draws if np.ptp(self.draws, axis=0).any() else self.draws[:1]
         self.steps = np.maximum(1e-6 * self.draws.std(axis=0), 1e-8 * np.abs(self.draws))
@@ -175,9 +176,9 @@ class Nonlinear(Terms):
         # An output's second row, if it has one, is about its noise.
         n_outputs, n_rows = slopes.shape[2], self.rows(points[:1]).shape[2]
         first_rows = np.eye(n_rows)[:, :: n_rows // n_outputs]
-        return np.asarray(slopes.mT * first_rows)
+        return slopes.mT * first_rows
 
-    def _nudged(self, points: Floats) -> Outcomes:
+    def _nudged(self, points: Floats) -> Predictive:
         count = len(self.names)
         nudged = self.draws + np.eye(count + 1, count, k=-1)[:, None] * self.steps
         parameters = dict(zip(self.names, nudged.reshape(-1, count).T, strict=True))

@@ -41,4 +41,4 @@ def blurred_keys(rows: Rows) -> Keys:
 
 def _blurred(numbers: Floats) -> Floats:
     mantissa, exponent = np.frexp(numbers)
-    return np.asarray(np.ldexp(np.rint(mantissa * 2.0**_KEPT_BITS), exponent - _KEPT_BITS))
+    return np.ldexp(np.rint(mantissa * 2.0**_KEPT_BITS), exponent - _KEPT_BITS)

@@ -19,7 +19,16 @@ from skactive.design.sequential.proposals import propose
 from skactive.design.sequential.reporting import ReportMixin
 from skactive.design.sequential.results import FAILED, find_result_columns, is_result_column
 from skactive.design.sequential.running import Catch, evaluate
-from skactive.inputs import Floats, Ints, Rows, Seed, as_generator, check_count, take_rows
+from skactive.inputs import (
+    Floats,
+    Ints,
+    Rows,
+    Seed,
+    check_count,
+    draw_seed,
+    progress_bar,
+    take_rows,
+)
 from skactive.models.gp import GaussianProcess
 from skactive.spaces.space import SpaceLike, as_space
 from skactive.spaces.tables import as_frame
@@ -212,10 +221,8 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
         progress : bool, default=True
             Whether to show a progress bar.
         """
-        from tqdm.auto import tqdm  # looks for a notebook on import
-
         left, batch_size = check_count(n, "n"), check_count(batch_size, "batch_size")
-        with tqdm(total=left, unit="run", disable=not progress) as bar:
+        with progress_bar(progress, left, "Runs") as bar:
             while left:
                 runs = self.suggest(min(left, batch_size))
                 self._run_batch(objective, runs, catch, bar)
@@ -275,7 +282,7 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
         for name in () if space is None else space.names:
             if name == FAILED or is_result_column(name):
                 raise ValueError(f"history_ has its own column {name!r}; rename that factor.")
-        seed = int(as_generator(self.random_state).integers(2**31))
+        seed = draw_seed(self.random_state)
         return Campaign(self.get_params(deep=False), History.empty(space), seed)
 
     def _resumed(self) -> Campaign:

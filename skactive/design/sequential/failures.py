@@ -6,9 +6,9 @@ import numpy as np
 
 from skactive.design.sequential.history import History
 from skactive.inputs import Bools, Floats, Rows, map_chunks, take_rows
+from skactive.linalg import nearest
 from skactive.models.beliefs.embedding import fit_embedder
 from skactive.models.gp import GaussianProcess
-from skactive.strategies.batch import nearest
 
 _LUCK = 0.2  # the noise of an outcome, where a success is 1 and a failure 0
 _LEAST_CHANCE = 0.01
@@ -45,11 +45,11 @@ class FailureModel:
         """The logarithm of the chance of success."""
         latent = map_chunks(lambda rows: self.latent.posterior(rows).mean, unit, 4096)
         chance = self.latent.warp.inverse(latent)[0]
-        return np.asarray(np.log(chance.clip(_LEAST_CHANCE, 1.0)))
+        return np.log(chance.clip(_LEAST_CHANCE, 1.0))
 
     def is_safe(self, unit: Floats) -> Bools:
         """Whether a run is nearly as likely to succeed as the safest so far."""
-        return np.asarray(self.log_chance(unit) >= self.log_accepted)
+        return self.log_chance(unit) >= self.log_accepted
 
     def shares_risk(self, unit: Floats, pending: Floats) -> Bools:
         """Whether a run is nearer to a pending one than to any success, and may fail with it."""
@@ -66,4 +66,4 @@ class FailureModel:
         keeps it from outbidding the regions where runs work.
         """
         log_chance = self.log_chance(unit)
-        return np.asarray(_STEEPNESS * np.maximum(self.log_accepted - log_chance, 0) - log_chance)
+        return _STEEPNESS * np.maximum(self.log_accepted - log_chance, 0) - log_chance

@@ -12,7 +12,7 @@ from skactive.inputs import Floats, Rows, map_chunks, take_rows
 from skactive.models.beliefs import RegressionBelief
 from skactive.spaces.maximize import maximize
 from skactive.strategies import Request
-from skactive.strategies.acquisition import Outlook
+from skactive.strategies.acquisition import Incumbent
 
 _IMPORTANCE_RUNS = 512
 
@@ -38,12 +38,14 @@ def reasons(campaign: Campaign, rows: Rows, level: float) -> pd.DataFrame:
     if campaign.direction:
         view = campaign.surrogate.closest_view()
         request = Request(1, np.random.default_rng(campaign.seed), direction=campaign.direction)
-        outlook = Outlook.of(_of_one_number(view.belief), request)
-        lead, std = outlook.lead_and_std(outlook.belief.posterior(view.rows(rows)))
-        table["chance_of_improvement"] = ndtr(lead / std)
+        incumbent = Incumbent.of(_of_one_number(view.belief), request)
+        improvement, std = incumbent.improvement_and_std(
+            incumbent.belief.posterior(view.rows(rows))
+        )
+        table["chance_of_improvement"] = ndtr(improvement / std)
         cases = {
-            "predicted to beat the best": lead > 0,
-            "uncertain enough to beat the best": lead > -3 * std,
+            "predicted to beat the best": improvement > 0,
+            "uncertain enough to beat the best": improvement > -3 * std,
         }
         table["reason"] = np.select(list(cases.values()), list(cases), "unlikely to beat the best")
     return table

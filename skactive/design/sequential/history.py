@@ -8,7 +8,6 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
-from numpy.typing import NDArray
 from sklearn.utils import check_array
 
 from skactive.design.sequential.results import (
@@ -21,6 +20,7 @@ from skactive.design.sequential.results import (
 )
 from skactive.design.sequential.twins import find_twins
 from skactive.inputs import (
+    Array,
     Bools,
     Ints,
     Rows,
@@ -55,9 +55,9 @@ class History:
 
     space: Space | None
     rows: Rows
-    results: NDArray[Any]
+    results: Array
     failed: Bools
-    notes: dict[Any, NDArray[Any]]
+    notes: dict[Any, Array]
 
     @classmethod
     def empty(cls, space: Space | None) -> Self:
@@ -109,7 +109,7 @@ class History:
         return np.flatnonzero(waiting)
 
     @cached_property
-    def y(self) -> NDArray[Any]:
+    def y(self) -> Array:
         """The results of the runs that are done."""
         return infer_labels(self.results[self.done])
 
@@ -160,7 +160,7 @@ class History:
         fresh = np.flatnonzero(places < 0)
         places[fresh] = len(self) + np.arange(len(fresh))
 
-        def merged(old: NDArray[Any], new: NDArray[Any]) -> NDArray[Any]:
+        def merged(old: Array, new: Array) -> Array:
             column = np.concatenate([old, new[fresh]])
             column[places] = np.where(pd.isna(new), column[places], new)
             return column
@@ -185,7 +185,7 @@ class History:
         outcomes = pd.DataFrame(columns).infer_objects()
         return pd.concat([runs.reset_index(drop=True), outcomes], axis=1)
 
-    def _results_shaped_like(self, other: Self) -> NDArray[Any]:
+    def _results_shaped_like(self, other: Self) -> Array:
         """Runs without any result do not yet say how many outputs a run has."""
         mine, theirs = self.results.shape[1:], other.results.shape[1:]
         if mine == theirs or (len(self.done) and not len(other.done)):

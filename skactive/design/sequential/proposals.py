@@ -105,7 +105,7 @@ class _Proposer:
             gain = strategy.scorer(view.belief, request)
 
             def score(unit: Floats, gain: Any = gain, pending: Floats = pending) -> Floats:
-                return np.asarray(gain(view.rows_from_unit(unit)) - self._log_cost(unit, pending))
+                return gain(view.rows_from_unit(unit)) - self._log_cost(unit, pending)
 
             ranked = maximize(score, space, self.rng, around=self._leaders, smooth=view.is_smooth)
             pending = np.vstack([pending, self._first_new(ranked, pending)])
@@ -127,7 +127,7 @@ class _Proposer:
     def _gaps(self, unit: Floats, others: Floats) -> Floats:
         """How far each run is from the nearest of the others."""
         distances = cdist(unit * self.stretch, others * self.stretch, "chebyshev")
-        return np.asarray(distances.min(axis=1, initial=np.inf))
+        return distances.min(axis=1, initial=np.inf)
 
     def _log_cost(self, unit: Floats, pending: Floats) -> Floats | float:
         log_cost: Floats | float = 0.0

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
 
-from skactive.inputs import Bools, as_targets
+from skactive.inputs import Array, Bools, as_targets
 from skactive.spaces.categorical import Categorical
 from skactive.spaces.tables import cell_error, read_levels, read_numbers
 
@@ -43,7 +42,7 @@ def check_same_order(runs: pd.DataFrame, column: Any, name: str) -> None:
         )
 
 
-def result_columns(results: NDArray[Any]) -> dict[str, NDArray[Any]]:
+def result_columns(results: Array) -> dict[str, Array]:
     """Results by the name of their column in a history."""
     if results.ndim == 1:
         return {RESULT: results}
@@ -63,10 +62,10 @@ def read_failed(failed: Any, n: int) -> Bools:
     positions = read_levels(column, Categorical([False, True, None]), allow_unknown=True)
     for row in np.flatnonzero(positions < 0):
         raise cell_error(column, int(row), "expected True or False")
-    return np.asarray(positions == 1)
+    return positions == 1
 
 
-def read_results(y: Any, failed: Bools, *, labels: bool) -> NDArray[Any]:
+def read_results(y: Any, failed: Bools, *, labels: bool) -> Array:
     """One result per run, missing where the run failed or is still running."""
     n = len(failed)
     cells = np.full(n, None) if y is None else np.atleast_1d(as_targets(y))
@@ -90,7 +89,7 @@ def read_results(y: Any, failed: Bools, *, labels: bool) -> NDArray[Any]:
     return np.column_stack(numbers).reshape(cells.shape)
 
 
-def _read_numbers(name: Any, cells: NDArray[Any], failed: Bools) -> NDArray[Any]:
+def _read_numbers(name: Any, cells: Array, failed: Bools) -> Array:
     absent = failed | pd.isna(cells)
     if cells.dtype.kind in "OU":
         absent |= np.array([isinstance(cell, str) and not cell.strip() for cell in cells], bool)

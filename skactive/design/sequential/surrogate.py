@@ -16,13 +16,12 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.utils import get_tags
 
 from skactive.design.sequential.history import History
-from skactive.inputs import Floats, Rows, take_rows
+from skactive.inputs import Floats, Rows, seeded_clone, take_rows
 from skactive.models.bayesian import BayesianModel, ParametricModel
 from skactive.models.beliefs import Belief, make_belief
 from skactive.models.beliefs.gaussian import NativeBelief
 from skactive.models.gp import GaussianProcess
 from skactive.models.gp.latent import LatentProcess
-from skactive.models.seeding import seeded_clone
 from skactive.spaces.space import Space
 
 EMPHASIS = {1: "high", -1: "low", 0: None}

@@ -52,7 +52,7 @@ def _gaps(history: "History", more: "History") -> Callable[[Ints, int], Floats]:
         gap = np.abs(old[runs] - new[run])
         is_rounding = np.abs(history.rows[runs] - more.rows[run]) <= leeway[run]
         is_blur = gap <= np.minimum(_BLUR, np.where(space.discrete, 0.5 / space.n_levels, 1.0))
-        return np.asarray(np.where(is_blur | is_rounding, gap, np.inf).max(axis=1))
+        return np.where(is_blur | is_rounding, gap, np.inf).max(axis=1)
 
     return gaps
 

@@ -14,9 +14,9 @@ from skactive.models.gp.latent import LatentProcess
 from skactive.models.posterior import Posterior
 from skactive.spaces import Space
 
-# Hyperparameters fitted to the results flatter their density by about 3 nats, rising to 15 by
-# the fifteenth result.
-_FLATTERY = (0, 15), (3.0, 15.0)
+# Optimism correction, in nats by the number of results: fitted hyperparameters inflate the
+# evidence.
+_OPTIMISM = (0, 15), (3.0, 15.0)
 _RUNS_TO_HALF_SHARE = 40
 _LEAST_TRUST = 0.25
 
@@ -25,7 +25,7 @@ def share_by_evidence(warm: WarmProcess, cold: LatentProcess) -> float:
     """The probability that the library's own process explains the results better."""
     white, n = cold.whitener @ cold.targets, len(cold.targets)
     fit = np.log(cold.whitener.diagonal()).sum() - (white @ white + n * np.log(2 * np.pi)) / 2
-    fit += log_slope(warm.outcomes, cold.warp.bend) - np.interp(n, *_FLATTERY)
+    fit += log_slope(warm.scaled, cold.warp.warping) - np.interp(n, *_OPTIMISM)
     return float(expit(fit - warm.log_evidence))
 
 

@@ -11,10 +11,9 @@ a few rounds of expectation-maximisation move it toward the ways in which the ta
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.linalg import solve
 
 from skactive.inputs import Floats
-from skactive.models.gp.evidence import inverse_root
+from skactive.linalg import inverse_root, solve_ridge
 
 _ROUNDS = 3
 _PRIOR_TASKS = 15  # how many tasks the starting covariance is worth
@@ -34,7 +33,7 @@ def pool(
         for rows, rest, z in zip(features, missed, targets, strict=True):
             # The constant lets a task lie at any level, as one with only good runs does.
             covariance = rows @ own_covariance @ rows.T + rest + 1.0
-            whitener = inverse_root(covariance, np.full(len(z), noise))
+            whitener = inverse_root(covariance, noise)
             parts.append(whitener @ np.column_stack([rows, z]))
         return parts
 
@@ -45,11 +44,11 @@ def pool(
         stacked = np.concatenate(parts)
         moments = stacked.T @ stacked
         information, pull = moments[:-1, :-1], moments[:-1, -1]
-        shared = solve(information + identity / likeness, pull, assume_a="pos")
+        shared = solve_ridge(information, pull, 1 / likeness)
         own = np.array([(p[:, -1] - p[:, :-1] @ shared) @ p[:, :-1] for p in parts]) @ covariance
         doubt = n_tasks * covariance - covariance @ information @ covariance
         covariance = (_PRIOR_TASKS * start + own.T @ own + doubt) / (_PRIOR_TASKS + n_tasks)
-    return np.asarray(shared + own)
+    return shared + own
 
 
 def _likeness(parts: list[Floats]) -> float:

@@ -16,19 +16,20 @@ from scipy.special import logsumexp, softmax
 
 from skactive.design.warm.past import Past
 from skactive.inputs import Floats
-from skactive.models.gp.evidence import inverse_root
-from skactive.models.gp.warping import Outcomes
+from skactive.linalg import inverse_root
+from skactive.models.gp.warping import ScaledResults
 from skactive.models.posterior import Posterior
 
 _SIGNS = np.array([1.0, 0.0, -1.0])
-# Doubt costs runs when the past is right, and saves many more when it is wrong.
+# Prior over the signs. Mass on 0 and -1 slows a true past a little, and lets a false one be
+# dropped.
 _SIGN_CHANCES = np.array([0.78, 0.1, 0.12])
 # How much of the kernel, and of the covariance between the past tasks, goes into that of g
 _NOVELTY, _SCATTER = 0.3, 0.4
 _LEVEL_VARIANCE = 30.0
 _SCALE_PRIOR_RUNS = 1.0
-_BEND_STEP, _MOST_BEND_STEPS = 1.5, 3
-# No past task is a copy of the new one, so a result counts half in telling tasks apart.
+_WARPING_STEP, _MOST_WARPING_STEPS = 1.5, 3
+# Tempered likelihood: the task weights are misspecified, as no past task equals the new one.
 _TEMPERING = 0.5
 
 
@@ -40,15 +41,15 @@ class WarmProcess:
     past : Past
     unit : ndarray of shape (n, d)
         The runs that have a result; there may be none.
-    outcomes : Outcomes
+    scaled : ScaledResults
         Their results.
-    bend : float
-        How far to bend them.
+    warping : float
+        The warp parameter.
 
     Attributes
     ----------
     targets : ndarray of shape (n,)
-        The results after ``warp``, which standardises them and pulls in wild ones.
+        The results after ``warp``, which standardises them and clips outliers.
     weights : ndarray of shape (T,)
         Of the past tasks, given the results.
     trust : float
@@ -57,25 +58,25 @@ class WarmProcess:
         The log density of the results.
     """
 
-    def __init__(self, past: Past, unit: Floats, outcomes: Outcomes, bend: float) -> None:
+    def __init__(self, past: Past, unit: Floats, scaled: ScaledResults, warping: float) -> None:
         self.past, self.unit, surfaces = past, unit, past.surfaces
-        self.outcomes, self.warp = outcomes, outcomes.warp(bend)
-        self.targets = targets = self.warp.forward(outcomes.tamed)[: len(unit)]
+        self.scaled, self.warp = scaled, scaled.warp(warping)
+        self.targets = targets = self.warp.forward(scaled.clipped)[: len(unit)]
         self._novelty = _NOVELTY / max(surfaces.variance, 1.0)
         self._inputs, responses = past.at(unit)
         novel = self._novel_covariance(self._inputs, self._inputs) + _LEVEL_VARIANCE
         before = past.weights.to_numpy()
-        fits, _ = _match(_whitener(novel, surfaces.noise), responses, targets)
+        fits, _ = _match(inverse_root(novel, surfaces.noise), responses, targets)
         self.weights: Floats = softmax(np.log(before) + _TEMPERING * fits)
-        # A task that has lost its weight still shows how responses can differ.
+        # The covariance between tasks averages prior and posterior weights, so it cannot collapse.
         self._spread = np.sqrt(_SCATTER * (self.weights + before) / 2)
 
         mean, self._loadings = self._prior(responses)
-        self._whitener = _whitener(novel + self._loadings @ self._loadings.T, surfaces.noise)
+        self._whitener = inverse_root(novel + self._loadings @ self._loadings.T, surfaces.noise)
         fits, scales = _match(self._whitener, np.outer(mean, _SIGNS), targets)
         chances = softmax(fits + np.log(_SIGN_CHANCES))
         self.trust = float(chances[0])
-        self.log_evidence = float(logsumexp(fits, b=_SIGN_CHANCES)) + log_slope(outcomes, bend)
+        self.log_evidence = float(logsumexp(fits, b=_SIGN_CHANCES)) + log_slope(scaled, warping)
         slopes = _SIGNS * scales
         self._slope = chances @ slopes
         self._slope_sd = np.sqrt(chances @ (slopes - self._slope) ** 2)
@@ -84,13 +85,13 @@ class WarmProcess:
 
     @classmethod
     def fit(cls, past: Past, unit: Floats, y: Floats, emphasis: str | None) -> Self:
-        """Condition on the results, bent as far toward the past's bend as explains them best."""
-        outcomes = Outcomes(y if len(y) else np.zeros(1), emphasis, robust=True)
-        # The new results span less than a past task's did, so they may need less of its bend.
-        n_bends = 1 + min(int(abs(past.surfaces.bend) / _BEND_STEP), _MOST_BEND_STEPS)
-        bends = np.linspace(0, past.surfaces.bend, n_bends if len(y) > 2 else 1)
+        """Condition on the results, with the share of the past's warp that explains them best."""
+        scaled = ScaledResults(y if len(y) else np.zeros(1), emphasis, robust=True)
+        # The new results span less than a past task's did, so they may need less of its warping.
+        n_warpings = 1 + min(int(abs(past.surfaces.warping) / _WARPING_STEP), _MOST_WARPING_STEPS)
+        warpings = np.linspace(0, past.surfaces.warping, n_warpings if len(y) > 2 else 1)
         return max(
-            (cls(past, unit, outcomes, bend) for bend in bends), key=lambda p: p.log_evidence
+            (cls(past, unit, scaled, warping) for warping in warpings), key=lambda p: p.log_evidence
         )
 
     def posterior(self, unit: Floats) -> Posterior:
@@ -126,15 +127,9 @@ class WarmProcess:
         return self._novelty * self.past.surfaces.kernel(a, b)
 
 
-def log_slope(outcomes: Outcomes, bend: float) -> float:
+def log_slope(scaled: ScaledResults, warping: float) -> float:
     """What a warp adds to the log density of the results, so that densities can be compared."""
-    return 0.0 if outcomes.constant else outcomes.bent(bend, slice(None))[2]
-
-
-def _whitener(covariance: Floats, noise: float) -> Floats:
-    if not len(covariance):
-        return covariance
-    return inverse_root(covariance.copy(), np.full(len(covariance), noise))
+    return 0.0 if scaled.constant else scaled.warped(warping, slice(None))[2]
 
 
 def _match(whitener: Floats, means: Floats, targets: Floats) -> tuple[Floats, Floats]:

@@ -1,8 +1,8 @@
 """Estimate each past task's whole response from the few runs that it has.
 
 The tasks are Gaussian processes with one kernel, whose hyperparameters they choose together.
-A response is stored as coefficients on the kernel's trend terms and on a few anchor runs, so the
-cost of a prediction does not grow with the number of past runs.
+A response is stored as coefficients on the kernel's trend terms and on a few inducing points, so
+the cost of a prediction does not grow with the number of past runs.
 """
 
 from collections.abc import Sequence
@@ -14,13 +14,13 @@ from skactive.design.warm.pooling import pool
 from skactive.inputs import Floats, Ints
 from skactive.models.gp.evidence import Derivatives, Evidence
 from skactive.models.gp.kernel import Basis
-from skactive.models.gp.prior import BEND, NOISE, Prior
-from skactive.models.gp.warping import Outcomes
+from skactive.models.gp.prior import ENTRY, Hyperprior
+from skactive.models.gp.warping import ScaledResults
 from skactive.spaces import Space
 
-# Where tasks repeat each other's runs, the past knows single runs, and more anchors keep that.
-_MOST_ANCHORS, _MOST_ANCHORS_IF_REPEATED = 128, 320
-_MOST_ANCHOR_CANDIDATES = 1500
+# Where tasks repeat each other's runs, more inducing points keep the detail of single runs.
+_MOST_INDUCING, _MOST_INDUCING_IF_REPEATED = 128, 320
+_MOST_INDUCING_CANDIDATES = 1500
 _RUNS_FOR_HYPERPARAMETERS = 1500
 _RUNS_PER_TASK_FOR_HYPERPARAMETERS = 120
 _MOST_RUNS = 15_000
@@ -45,8 +45,8 @@ class Surfaces:
     kernel : Kernel
     noise : float
         The variance of a standardised result.
-    bend : float
-        How far the results were bent to shorten their tail of bad ones.
+    warping : float
+        How far the results were warped to shorten their tail of bad ones.
     variance : float
         How much the kernel lets a response vary over a task's runs.
     """
@@ -64,13 +64,13 @@ class Surfaces:
 
         prior = _prior(box, emphasis)
         vector = _hyperparameters(prior, units, scores, emphasis, rng)
-        self.kernel, self.noise = prior.kernel(vector), float(np.exp(vector[NOISE]))
-        self.bend, self.variance = float(vector[BEND]), 1.0
-        self._anchors: Floats = np.empty((0, len(prior.basis.coordinate_factor)))
+        self.kernel, self.noise = prior.kernel(vector), float(np.exp(vector[ENTRY.noise]))
+        self.warping, self.variance = float(vector[ENTRY.warping]), 1.0
+        self._inducing: Floats = np.empty((0, len(prior.basis.coordinate_factor)))
         self._coefficients: Floats = np.zeros((len(prior.basis.term_group), len(runs)))
         if varied:
-            outcomes = [Outcomes(y, emphasis, robust=True) for y in scores]
-            targets = [part.warp(vector[BEND]).forward(part.tamed) for part in outcomes]
+            scaled = [ScaledResults(y, emphasis, robust=True) for y in scores]
+            targets = [part.warp(vector[ENTRY.warping]).forward(part.clipped) for part in scaled]
             coefficients = self._fit(units, targets, sign, rng)
             self._coefficients = np.zeros((len(coefficients), len(runs)))
             self._coefficients[:, varied] = coefficients
@@ -78,13 +78,13 @@ class Surfaces:
     def __call__(self, inputs: Floats) -> Floats:
         """Every task's response, of shape (n, T), at rows that ``kernel.embed`` has made."""
         coordinates, terms = self._split(inputs)
-        n_anchors = len(self._anchors)
-        local = self.kernel(coordinates, self._anchors) @ self._coefficients[:n_anchors]
-        return local + terms @ self._coefficients[n_anchors:]
+        n_inducing = len(self._inducing)
+        local = self.kernel(coordinates, self._inducing) @ self._coefficients[:n_inducing]
+        return local + terms @ self._coefficients[n_inducing:]
 
     def _split(self, inputs: Floats) -> tuple[Floats, Floats]:
         """Coordinates, on which the kernel is its local part alone, and the terms of the trend."""
-        return inputs[:, : self._anchors.shape[1]], inputs[:, self._anchors.shape[1] :]
+        return inputs[:, : self._inducing.shape[1]], inputs[:, self._inducing.shape[1] :]
 
     def _fit(
         self, units: list[Floats], targets: list[Floats], sign: float, rng: np.random.Generator
@@ -94,22 +94,22 @@ class Surfaces:
         inputs, merit = kernel.embed(distinct), np.zeros(len(distinct))
         np.maximum.at(merit, which, sign * np.concatenate(targets))
         coordinates, terms = self._split(inputs)
-        most = _MOST_ANCHORS_IF_REPEATED if len(distinct) < 0.9 * len(pooled) else _MOST_ANCHORS
-        self._anchors, root = self._choose_anchors(coordinates, merit, most, rng)
-        local = solve_triangular(root, kernel(self._anchors, coordinates), lower=True).T
+        most = _MOST_INDUCING_IF_REPEATED if len(distinct) < 0.9 * len(pooled) else _MOST_INDUCING
+        self._inducing, root = self._choose_inducing(coordinates, merit, most, rng)
+        local = solve_triangular(root, kernel(self._inducing, coordinates), lower=True).T
         features = np.hstack([local, terms])
         rows = np.split(which, np.cumsum([len(unit) for unit in units])[:-1])
         grams = [kernel(inputs[part], inputs[part]) for part in rows]
         self.variance = float(np.mean([gram.diagonal().mean() - gram.mean() for gram in grams]))
         weights = pool([features[part] for part in rows], grams, targets, self.noise).T
-        on_anchors = solve_triangular(root, weights[: len(root)], lower=True, trans="T")
-        return np.vstack([on_anchors, weights[len(root) :]])
+        on_inducing = solve_triangular(root, weights[: len(root)], lower=True, trans="T")
+        return np.vstack([on_inducing, weights[len(root) :]])
 
-    def _choose_anchors(
+    def _choose_inducing(
         self, inputs: Floats, merit: Floats, most: int, rng: np.random.Generator
     ) -> tuple[Floats, Floats]:
         """Pick runs that span the others, good ones first, by a pivoted Cholesky factorisation."""
-        chosen = np.argsort(-merit - rng.gumbel(size=len(merit)))[:_MOST_ANCHOR_CANDIDATES]
+        chosen = np.argsort(-merit - rng.gumbel(size=len(merit)))[:_MOST_INDUCING_CANDIDATES]
         inputs, priority = inputs[chosen], np.exp(np.minimum(merit[chosen], 3.0))
         left = self.kernel.diagonal(inputs)
         negligible = min(max(self.noise / 10, 1e-7 * left.max()), left.max() / 2)
@@ -128,7 +128,7 @@ class Surfaces:
 class _JointEvidence(Evidence):
     """The loss of hyperparameters that several tasks share."""
 
-    def __init__(self, prior: Prior, tasks: Sequence[Evidence]) -> None:
+    def __init__(self, prior: Hyperprior, tasks: Sequence[Evidence]) -> None:
         self.prior, self.tasks = prior, tasks
 
     def __call__(self, vector: Floats) -> tuple[float, Derivatives]:
@@ -143,22 +143,22 @@ class _JointEvidence(Evidence):
         return float(sum(losses) - offset @ surplus @ offset / 2), derivatives
 
 
-def _prior(box: Space, emphasis: str | None) -> Prior:
+def _prior(box: Space, emphasis: str | None) -> Hyperprior:
     n_levels = np.where(box.categorical, box.n_levels, 0).astype(np.intp)
-    prior = Prior(Basis(n_levels, trend=True), emphasis)
-    # On a grid of levels, noise and fine structure look alike, and the past should not be overread.
-    prior.mean[NOISE], prior.precision[NOISE, NOISE] = _USUAL_LOG_NOISE, 1.0
+    prior = Hyperprior(Basis(n_levels, trend=True), emphasis)
+    # An informative noise prior: on a grid of levels, noise and fine structure are confounded.
+    prior.mean[ENTRY.noise], prior.precision[ENTRY.noise, ENTRY.noise] = _USUAL_LOG_NOISE, 1.0
     # How good a task's best runs were is what matters most, so they are never squeezed together.
     # When exploring, all results matter alike.
     if emphasis != "low":
-        prior.high[BEND] = 0.0
+        prior.high[ENTRY.warping] = 0.0
     if emphasis != "high":
-        prior.low[BEND] = 0.0
+        prior.low[ENTRY.warping] = 0.0
     return prior
 
 
 def _hyperparameters(
-    prior: Prior,
+    prior: Hyperprior,
     units: list[Floats],
     scores: list[Floats],
     emphasis: str | None,
@@ -168,9 +168,9 @@ def _hyperparameters(
     tasks, n_runs = [], 0
     for t in rng.permutation(len(units)):
         rows = _thinned(units[t], np.zeros(len(units[t])), _RUNS_PER_TASK_FOR_HYPERPARAMETERS, rng)
-        outcomes = Outcomes(scores[t][rows], emphasis, robust=True)
-        if not outcomes.constant:
-            tasks.append(Evidence(prior, units[t][rows], outcomes, outcomes.wild))
+        scaled = ScaledResults(scores[t][rows], emphasis, robust=True)
+        if not scaled.constant:
+            tasks.append(Evidence(prior, units[t][rows], scaled, scaled.outliers))
             n_runs += max(len(rows), 40)
         if n_runs >= _RUNS_FOR_HYPERPARAMETERS:
             break

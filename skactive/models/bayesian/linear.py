@@ -111,21 +111,6 @@ class BayesianLinearModel(BayesianModel):
         variance = np.einsum("ij,ij->i", loadings, loadings)
         return Posterior(X @ mean, variance, float(self.noise) ** 2, loadings=loadings)
 
-    def nuisance_posterior(self, X: Rows, targets: list[Any]) -> Posterior:
-        """The uncertainty that would be left at ``X`` if the target coefficients were known."""
-        names = self._names(self._read(X).shape[1], X)
-        positions = []
-        for target in targets:
-            if target not in names and target not in range(len(names)):
-                raise ValueError(f"targets names {target!r}, but the parameters are {names}.")
-            positions.append(names.index(target) if target in names else target)
-        belief, root = self.posterior(X), self._current(len(names))[1]
-        known = root[sorted(set(positions))]
-        known = known[known.any(axis=1)]
-        loadings = belief.loadings @ qr(known.T)[0][:, len(known) :]
-        variance = np.einsum("ij,ij->i", loadings, loadings)
-        return Posterior(belief.mean, variance, belief.noise, loadings=loadings)
-
     def sample_parameters(
         self, n: int, random_state: Seed = None, *, n_features: int | None = None
     ) -> pd.DataFrame:
@@ -200,3 +185,19 @@ class BayesianLinearModel(BayesianModel):
         if values[0] < -1e-8 or not np.allclose(correlation, correlation.T):
             raise ValueError("prior_cov must be symmetric and positive semi-definite.")
         return np.full(count, mean), spread[:, None] * vectors * np.sqrt(np.maximum(values, 0.0))
+
+
+def nuisance_posterior(model: BayesianLinearModel, X: Rows, targets: list[Any]) -> Posterior:
+    """The uncertainty that would be left at ``X`` if the target coefficients were known."""
+    names = model._names(model._read(X).shape[1], X)
+    positions = []
+    for target in targets:
+        if target not in names and target not in range(len(names)):
+            raise ValueError(f"targets names {target!r}, but the parameters are {names}.")
+        positions.append(names.index(target) if target in names else target)
+    belief, root = model.posterior(X), model._current(len(names))[1]
+    known = root[sorted(set(positions))]
+    known = known[known.any(axis=1)]
+    loadings = belief.loadings @ qr(known.T)[0][:, len(known) :]
+    variance = np.einsum("ij,ij->i", loadings, loadings)
+    return Posterior(belief.mean, variance, belief.noise, loadings=loadings)

@@ -19,10 +19,10 @@ from skactive.inputs import (
     check_memory,
 )
 from skactive.models.bayesian.base import BayesianModel
-from skactive.models.bayesian.knowledge import Knowledge, Results
-from skactive.models.bayesian.likelihoods import Binomial, Gaussian
-from skactive.models.bayesian.normals import even_normals
-from skactive.models.bayesian.simulator import Runs, Simulator
+from skactive.models.inference.likelihoods import Binomial, Gaussian
+from skactive.models.inference.normals import sobol_normals
+from skactive.models.inference.particles import ParticlePosterior, Results
+from skactive.models.inference.simulator import FactorValues, Simulator
 from skactive.models.posterior import Posterior
 from skactive.spaces.tables import cell_error, read_numbers
 
@@ -107,27 +107,27 @@ class ParametricModel(BayesianModel):
         y : array of shape (n_runs,) or (n_runs, n_outputs)
             With several outputs, NaN marks one that was not measured.
         """
-        return self._update(self._prior_knowledge(), X, y, reset=True)
+        return self._update(_prior(self), X, y, reset=True)
 
     def partial_fit(self, X: Rows, y: Any) -> Self:
         """Add results, starting from the current draws rather than from the prior."""
-        return self._update(self.knowledge(), X, y, reset=not hasattr(self, "posterior_"))
+        return self._update(current_posterior(self), X, y, reset=not hasattr(self, "posterior_"))
 
-    def _update(self, knowledge: Knowledge, X: Rows, y: Any, reset: bool) -> Self:
+    def _update(self, posterior: ParticlePosterior, X: Rows, y: Any, reset: bool) -> Self:
         n_draws = check_count(self.n_draws, "n_draws", minimum=100)
-        check_memory(160 * n_draws * knowledge.n_parameters, f"{n_draws:,} draws")
-        simulator = knowledge.simulator
-        runs = simulator.read(X) if reset else self.read_runs(X, knowledge)
+        check_memory(160 * n_draws * posterior.n_parameters, f"{n_draws:,} draws")
+        simulator = posterior.simulator
+        runs = simulator.read(X) if reset else read_factors(self, X, posterior)
         results = Results(runs, _read_results(simulator, runs, y))
         # Each update needs a stream of its own, although the seed is the same.
-        rng = as_generator(self.random_state).spawn(len(knowledge.results) + 1)[-1]
-        self._knowledge = knowledge.updated(results, n_draws, rng)
+        rng = as_generator(self.random_state).spawn(len(posterior.results) + 1)[-1]
+        self._posterior = posterior.updated(results, n_draws, rng)
         if reset and np.ndim(X if is_into_dataframe(X) else np.asarray(X)) == 2:
             validate_data(self, X, skip_check_array=True)
-        assert self._knowledge.particles is not None
-        self.posterior_ = pd.DataFrame(simulator.prior.parameters(self._knowledge.particles))
-        self.n_runs_ = sum(len(part.runs) for part in self._knowledge.results)
-        self.log_evidence_ = self._knowledge.log_evidence
+        assert self._posterior.particles is not None
+        self.posterior_ = pd.DataFrame(simulator.prior.parameters(self._posterior.particles))
+        self.n_runs_ = sum(len(part.runs) for part in self._posterior.results)
+        self.log_evidence_ = self._posterior.log_evidence
         return self
 
     def predict(self, X: Rows, return_std: bool = False) -> Any:
@@ -135,22 +135,22 @@ class ParametricModel(BayesianModel):
 
         Both have the shape (n_runs,), or (n_runs, n_outputs) for several outputs.
         """
-        current, rng = self.knowledge(), np.random.default_rng(0)
+        current, rng = current_posterior(self), np.random.default_rng(0)
 
-        def moments(runs: Runs, knowledge: Knowledge) -> Any:
-            pieces = _predictions(knowledge, runs, self.n_draws, rng)
+        def moments(runs: FactorValues, posterior: ParticlePosterior) -> Any:
+            pieces = _predictions(posterior, runs, self.n_draws, rng)
             return np.concatenate([np.stack([m.mean(-1), m.std(-1)], -1) for m, _ in pieces])
 
-        table = np.asarray(current.row_by_row(self.read_runs(X, current), moments, rng))
+        table = np.asarray(current.row_by_row(read_factors(self, X, current), moments, rng))
         mean, std = np.moveaxis(table[:, 0] if table.shape[1] == 1 else table, -1, 0)
         return (mean, std) if return_std else mean
 
     def posterior(self, X: Rows) -> Posterior:
         """A joint Gaussian with the mean and covariance of the noise-free response at ``X``."""
-        current, rng = self.knowledge(), np.random.default_rng(0)
-        runs = self.read_runs(X, current)
+        current, rng = current_posterior(self), np.random.default_rng(0)
+        runs = read_factors(self, X, current)
         pieces = current.where_defined(
-            runs, lambda knowledge: list(_predictions(knowledge, runs, _JOINT_DRAWS, rng)), rng
+            runs, lambda posterior: list(_predictions(posterior, runs, _JOINT_DRAWS, rng)), rng
         )
         means, noise = map(np.concatenate, zip(*pieces, strict=True))
         mean = means.mean(axis=-1)
@@ -160,11 +160,11 @@ class ParametricModel(BayesianModel):
 
     def sample_parameters(self, n: int, random_state: Seed = None) -> pd.DataFrame:
         """Draw parameters from the posterior, or from the prior before ``fit``."""
-        knowledge, rng = self.knowledge(), as_generator(random_state)
+        posterior, rng = current_posterior(self), as_generator(random_state)
         # Draws from a posterior are moved as a population, which must not be tiny.
         size = max(check_count(n, "n"), _JOINT_DRAWS)
-        z = knowledge.draw(rng.standard_normal((1, size, knowledge.n_parameters)), rng)[0]
-        return pd.DataFrame(knowledge.simulator.prior.parameters(rng.permutation(z)[:n]))
+        z = posterior.draw(rng.standard_normal((1, size, posterior.n_parameters)), rng)[0]
+        return pd.DataFrame(posterior.simulator.prior.parameters(rng.permutation(z)[:n]))
 
     def simulate(
         self,
@@ -174,8 +174,8 @@ class ParametricModel(BayesianModel):
         noise: bool = True,
     ) -> Any:
         """Draw a result for each run at these parameters; without ``noise``, give its mean."""
-        knowledge, rng = self.knowledge(), as_generator(random_state)
-        simulator, runs = knowledge.simulator, self.read_runs(X, knowledge)
+        posterior, rng = current_posterior(self), as_generator(random_state)
+        simulator, runs = posterior.simulator, read_factors(self, X, posterior)
         if absent := [name for name in simulator.prior.names if name not in parameters]:
             raise ValueError(f"parameters lacks a value for {absent}.")
         values = {name: np.array([float(parameters[name])]) for name in simulator.prior.names}
@@ -186,42 +186,45 @@ class ParametricModel(BayesianModel):
         y = y.reshape(len(runs), -1).copy()
         return y[:, 0] if y.shape[1] == 1 else y
 
-    def knowledge(self) -> Knowledge:
-        """The current distribution of the parameters, in the form that designs are scored on."""
-        return self._knowledge if hasattr(self, "posterior_") else self._prior_knowledge()
 
-    def read_runs(self, X: Rows, knowledge: Knowledge) -> Runs:
-        """Check runs and find their factors; unnamed columns are in the order seen in ``fit``."""
-        is_named = is_into_dataframe(X) or isinstance(X, Mapping)
-        if not is_named and np.asarray(X).ndim == 2 and hasattr(self, "n_features_in_"):
-            if hasattr(self, "feature_names_in_") and np.shape(X)[1] == self.n_features_in_:
-                X = pd.DataFrame(X, columns=self.feature_names_in_)
-            elif not hasattr(self, "feature_names_in_"):
-                validate_data(self, X, skip_check_array=True, reset=False)
-        return knowledge.simulator.read(X)
+def current_posterior(model: ParametricModel) -> ParticlePosterior:
+    """The distribution of a model's parameters, which is the prior until it is fitted."""
+    return model._posterior if hasattr(model, "posterior_") else _prior(model)
 
-    def _prior_knowledge(self) -> Knowledge:
-        parts = self.function, self.prior, self.likelihood, self.noise, self.trials
-        return Knowledge(Simulator(*parts))
+
+def read_factors(model: ParametricModel, X: Rows, posterior: ParticlePosterior) -> FactorValues:
+    """Check runs and find their factors; unnamed columns are in the order seen in ``fit``."""
+    is_named = is_into_dataframe(X) or isinstance(X, Mapping)
+    if not is_named and np.asarray(X).ndim == 2 and hasattr(model, "n_features_in_"):
+        if not hasattr(model, "feature_names_in_"):
+            validate_data(model, X, skip_check_array=True, reset=False)
+        elif np.shape(X)[1] == model.n_features_in_:
+            X = pd.DataFrame(X, columns=model.feature_names_in_)
+    return posterior.simulator.read(X)
+
+
+def _prior(model: ParametricModel) -> ParticlePosterior:
+    parts = model.function, model.prior, model.likelihood, model.noise, model.trials
+    return ParticlePosterior(Simulator(*parts))
 
 
 def _predictions(
-    knowledge: Knowledge, runs: Runs, n_draws: int, rng: np.random.Generator
+    posterior: ParticlePosterior, runs: FactorValues, n_draws: int, rng: np.random.Generator
 ) -> Iterator[tuple[Floats, Floats]]:
     """Yield the means (runs, outputs, draws) and each run's noise variance, a few at a time."""
     if not len(runs):
         raise ValueError("X has no runs to predict.")
-    z = knowledge.particles
+    z = posterior.particles
     if z is None:
-        z = knowledge.draw(even_normals(rng, 1, n_draws, knowledge.n_parameters), rng)[0]
+        z = posterior.draw(sobol_normals(rng, 1, n_draws, posterior.n_parameters), rng)[0]
     z = z[:n_draws]
     for part in map(runs.take, runs.pieces(len(z))):
-        outcomes = knowledge.outcomes(z, part)
+        outcomes = posterior.outcomes(z, part)
         noise = outcomes.variance.reshape(len(part), -1).mean(axis=1)
         yield outcomes.mean.reshape(len(part), -1, len(z)), noise
 
 
-def _read_results(simulator: Simulator, runs: Runs, y: Any) -> Floats:
+def _read_results(simulator: Simulator, runs: FactorValues, y: Any) -> Floats:
     """Return results of shape (runs, outputs) that the likelihood can have produced."""
     if y is None:
         raise ValueError("ParametricModel requires y to be passed, but the target y is None.")
@@ -231,7 +234,7 @@ def _read_results(simulator: Simulator, runs: Runs, y: Any) -> Floats:
     if given.ndim == 2 and given.shape[1] == 1:
         given = column_or_1d(given, warn=True)
     table = pd.DataFrame(given).rename(columns=lambda j: "y" if given.ndim == 1 else f"y[{j}]")
-    expected = simulator.outcomes(simulator.prior.scores.overall.mean[None], runs)
+    expected = simulator.outcomes(simulator.prior.whitened.overall.mean[None], runs)
     if table.size != len(expected.mean) or len(table) != len(runs):
         raise ValueError(
             f"y has shape {given.shape}, but X has {len(runs)} runs and the function gives "

@@ -5,10 +5,18 @@ from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import clone
 
-from skactive.inputs import Floats, Rows, concat_rows, map_chunks, n_rows, parallel_map, take_rows
+from skactive.inputs import (
+    Array,
+    Floats,
+    Rows,
+    concat_rows,
+    map_chunks,
+    n_rows,
+    parallel_map,
+    take_rows,
+)
 from skactive.inputs.rows import CHUNK_ROWS
 from skactive.models.beliefs.committee import Committee, make_committee
 from skactive.models.beliefs.embedding import Embedder, fit_embedder, reference_sample
@@ -17,7 +25,7 @@ from skactive.models.beliefs.unwrap import unwrap
 REFIT_CANDIDATES = 30
 
 
-class Outcomes(NamedTuple):
+class Fantasies(NamedTuple):
     """What the model would predict after learning each possible label of some candidates."""
 
     #: Of shape (candidates, labels).
@@ -35,7 +43,7 @@ class Belief:
 
     task: ClassVar[str | None] = None
 
-    def __init__(self, estimator: Any, X: Rows, y: NDArray[Any], seed: int, family: str) -> None:
+    def __init__(self, estimator: Any, X: Rows, y: Array, seed: int, family: str) -> None:
         self.estimator, self.X, self.y, self.seed, self.family = estimator, X, y, seed, family
         self.parts = unwrap(estimator)
         self.model = self.parts.model
@@ -66,7 +74,7 @@ class Belief:
         """Class probabilities or responses, of shape (rows, classes or outputs)."""
         raise NotImplementedError
 
-    def outcomes(self, candidates: Rows, targets: Rows, n_jobs: int | None) -> Iterator[Outcomes]:
+    def outcomes(self, candidates: Rows, targets: Rows, n_jobs: int | None) -> Iterator[Fantasies]:
         """Look one label ahead, for a few of the candidates at a time."""
         raise NotImplementedError
 
@@ -77,19 +85,19 @@ class Belief:
         return make_committee(self.model, self.features(self.X), y, self.seed)
 
     def _refit(
-        self, rows: Rows, labels: NDArray[Any], chances: Floats, targets: Rows, n_jobs: int | None
-    ) -> Iterator[Outcomes]:
+        self, rows: Rows, labels: Array, chances: Floats, targets: Rows, n_jobs: int | None
+    ) -> Iterator[Fantasies]:
         """Look ahead by refitting the model, with the steps before it held fixed."""
         known, more, where = (self.features(X) for X in (self.X, rows, targets))
         kind, model, parts, y, seed = type(self), self.model, self.parts, self.y, self.seed
         family = self.family
 
-        def refit(position: int) -> Outcomes:
+        def refit(position: int) -> Fantasies:
             X, predictions = concat_rows([known, take_rows(more, [position])]), []
             for label in labels[position]:
                 taught = parts.to_model_units(np.concatenate([y, [label]]))
                 after = kind(clone(model).fit(X, taught), X, taught, seed, family)
                 predictions.append(parts.to_target_units(after.predict(where)).T)
-            return Outcomes(chances[[position]], np.array([predictions]))
+            return Fantasies(chances[[position]], np.array([predictions]))
 
         return parallel_map(refit, range(n_rows(rows)), n_jobs=n_jobs)

@@ -2,16 +2,14 @@
 
 from collections.abc import Iterator
 from copy import copy
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import softmax
 from sklearn.utils.extmath import row_norms
 
-from skactive.inputs import Floats, Ints, Rows, map_chunks
+from skactive.inputs import Array, Floats, Ints, Rows, map_chunks
 from skactive.inputs.rows import CHUNK_ROWS
-from skactive.models.beliefs.base import Belief, Outcomes
+from skactive.models.beliefs.base import Belief, Fantasies
 from skactive.models.beliefs.linear import input_lengths
 
 _REFIT_LABELS = 3
@@ -23,7 +21,7 @@ class ClassBelief(Belief):
     task = "classification"
 
     @property
-    def classes(self) -> NDArray[Any]:
+    def classes(self) -> Array:
         """The labels, in the order of the columns of probabilities."""
         return np.asarray(self.model.classes_)
 
@@ -37,8 +35,8 @@ class ClassBelief(Belief):
         if hasattr(self.model, "predict_proba"):
             return np.asarray(self.model.predict_proba(features))
         if hasattr(self.model, "decision_function"):
-            return np.asarray(softmax(self._class_margins(features), axis=1))
-        return np.asarray(sum(self.committee.each_proba(features)) / len(self.committee.members))
+            return softmax(self._class_margins(features), axis=1)
+        return sum(self.committee.each_proba(features)) / len(self.committee.members)
 
     def predict(self, X: Rows) -> Floats:
         return self.proba(X)
@@ -60,11 +58,11 @@ class ClassBelief(Belief):
             if proba.shape[1] == 2:  # two classes share one vector of weights
                 errors /= np.sqrt(2)
             inputs = self.features(rows) if embed is None else embed(rows)
-            return np.asarray(np.sum(proba * errors, axis=1) * input_lengths(self.model, inputs))
+            return np.sum(proba * errors, axis=1) * input_lengths(self.model, inputs)
 
         return map_chunks(length, X, self.chunk_size)
 
-    def outcomes(self, candidates: Rows, targets: Rows, n_jobs: int | None) -> Iterator[Outcomes]:
+    def outcomes(self, candidates: Rows, targets: Rows, n_jobs: int | None) -> Iterator[Fantasies]:
         """Refit with each candidate under its three likeliest labels."""
         codes, chances = likeliest(self.proba(candidates), _REFIT_LABELS)
         return self._refit(candidates, self.classes[codes], chances, targets, n_jobs)

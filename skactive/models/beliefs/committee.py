@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn import ensemble
 from sklearn.base import clone, is_classifier
 from sklearn.utils import check_array
 
-from skactive.inputs import Floats, Ints, Rows, n_rows, take_rows
+from skactive.inputs import Array, Floats, Ints, Rows, n_rows, take_rows
 
 FORESTS = (
     ensemble.RandomForestClassifier,
@@ -29,7 +28,7 @@ class Committee:
 
     members: list[Any]
     #: All classes, sorted, as the members name them. Those of an ensemble name them by position.
-    classes: NDArray[Any]
+    classes: Array
     #: Whether members take bare arrays, as those of forests and bagging do.
     takes_arrays: bool = False
     columns: list[Ints] | None = None
@@ -59,7 +58,7 @@ class Committee:
             yield member, features if self.columns is None else features[:, self.columns[position]]
 
 
-def make_committee(model: Any, features: Rows, y: NDArray[Any], seed: int) -> Committee:
+def make_committee(model: Any, features: Rows, y: Array, seed: int) -> Committee:
     """Take the members of a fitted ensemble, or refit the model on bootstrap samples."""
     classes = np.asarray(model.classes_ if is_classifier(model) else [])
     codes = np.arange(len(classes))

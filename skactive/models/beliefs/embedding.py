@@ -67,7 +67,7 @@ def _numeric_embedder(reference: Rows) -> Embedder:
     def embed(X: Rows) -> Floats:
         offsets = matrix(X) - centre
         offsets[~np.isfinite(offsets)] = 0.0
-        return np.asarray(offsets * weight)
+        return offsets * weight
 
     return embed
 

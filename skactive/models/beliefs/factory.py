@@ -2,12 +2,11 @@
 
 from typing import Any
 
-from numpy.typing import NDArray
 from sklearn import ensemble, linear_model, svm
 from sklearn.base import is_classifier
 from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor
 
-from skactive.inputs import Rows
+from skactive.inputs import Array, Rows
 from skactive.models.beliefs.base import Belief
 from skactive.models.beliefs.classification import ClassBelief
 from skactive.models.beliefs.committee import BAGGING, FORESTS, VOTING
@@ -40,7 +39,7 @@ _FAMILIES: dict[str, tuple[type, ...]] = {
 }
 
 
-def make_belief(estimator: Any, X: Rows, y: NDArray[Any], seed: int) -> Belief:
+def make_belief(estimator: Any, X: Rows, y: Array, seed: int) -> Belief:
     """Wrap an estimator that was fitted on ``X`` and ``y``; None gives a belief with no model."""
     if estimator is None:
         return Belief(None, X, y, seed, "none")

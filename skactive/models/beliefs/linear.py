@@ -53,7 +53,7 @@ class LinearBelief(RegressionBelief):
         """Products of centred rows, without making sparse rows dense."""
         centre = self._centre
         products = safe_sparse_dot(left, right.T, dense_output=True)
-        return np.asarray(products - (left @ centre)[:, None] - right @ centre + centre @ centre)
+        return products - (left @ centre)[:, None] - right @ centre + centre @ centre
 
     def _kernel(self, left: Rows, right: Rows) -> Floats:
         return self._inner(left, right) / self._penalty
@@ -72,7 +72,7 @@ class LinearBelief(RegressionBelief):
 
     @cached_property
     def _centre(self) -> Floats:
-        return np.asarray(np.asarray(self._train.mean(axis=0)).ravel() * self._has_intercept)
+        return np.asarray(self._train.mean(axis=0)).ravel() * self._has_intercept
 
     @cached_property
     def _spectrum(self) -> tuple[Floats, Floats]:
@@ -111,7 +111,7 @@ class LinearBelief(RegressionBelief):
 def input_lengths(model: Any, features: Rows) -> Floats:
     """Length of each row, with the constant that the intercept multiplies."""
     constant = bool(getattr(model, "fit_intercept", True))
-    return np.asarray(np.sqrt(row_norms(as_matrix(features), squared=True) + constant))
+    return np.sqrt(row_norms(as_matrix(features), squared=True) + constant)
 
 
 def as_matrix(features: Rows) -> Rows:

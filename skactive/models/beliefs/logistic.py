@@ -15,12 +15,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import cho_factor, cho_solve, eigh
+from scipy.linalg import eigh
 from scipy.special import expit, softmax
 from sklearn.utils.extmath import safe_sparse_dot
 
 from skactive.inputs import Floats, Ints, Rows, concat_rows, map_chunks
-from skactive.models.beliefs.base import Outcomes
+from skactive.linalg import solve_ridge
+from skactive.models.beliefs.base import Fantasies
 from skactive.models.beliefs.classification import ClassBelief, likeliest
 from skactive.models.beliefs.embedding import reference_sample
 from skactive.models.beliefs.linear import as_matrix
@@ -43,7 +44,7 @@ class LogisticBelief(ClassBelief):
         work = len(self.classes) ** 2 * max(len(self.y), 1000)
         return int(np.clip(20_000_000 // work, 100, most))
 
-    def outcomes(self, candidates: Rows, targets: Rows, n_jobs: int | None) -> Iterator[Outcomes]:
+    def outcomes(self, candidates: Rows, targets: Rows, n_jobs: int | None) -> Iterator[Fantasies]:
         """Update the weights for each candidate under each of its labels."""
         laplace = _Laplace(self, candidates)
         inputs, logits = laplace.read(candidates)
@@ -59,7 +60,7 @@ class LogisticBelief(ClassBelief):
             if k == 1:
                 proba = np.concatenate([1 - proba, proba])
             by_label = proba.reshape(len(proba), len(rows), n_labels, -1)
-            yield Outcomes(chances[rows], np.moveaxis(by_label, 0, 2))
+            yield Fantasies(chances[rows], np.moveaxis(by_label, 0, 2))
 
     def variance_reduction(self, candidates: Rows, targets: Rows) -> Floats:
         """The fall in the mean of ``g' inv(F) g`` over the targets as each candidate joins F.
@@ -80,7 +81,7 @@ class LogisticBelief(ClassBelief):
             own, shared = (np.einsum("ni,aibn->nab", inputs, form @ inputs.T) for form in forms)
             information = _curvature(logits)
             solved = np.linalg.solve(np.eye(k) + information @ own, information @ shared)
-            return np.asarray(np.trace(solved, axis1=1, axis2=2))
+            return np.trace(solved, axis1=1, axis2=2)
 
         return map_chunks(reduction, candidates, 1 + 2**21 // (k * len(spread)))
 
@@ -111,8 +112,8 @@ class _Laplace:
             self.penalty[-1] = 0.0
         fisher = _weighted_gram(_curvature(self.logits), self.inputs)
         fisher += np.diag(np.tile(self.penalty, len(self.logits)))
-        fisher += np.diag(1e-9 * fisher.diagonal() + 1e-12)  # the intercepts' sum is not fixed
-        self.covariance = cho_solve(cho_factor(fisher), np.eye(len(fisher)))
+        jitter = 1e-9 * fisher.diagonal() + 1e-12  # the intercepts' sum is not fixed
+        self.covariance = solve_ridge(fisher, np.eye(len(fisher)), jitter)
 
     def read(self, X: Rows) -> tuple[Floats, Floats]:
         """The inputs to the weights (rows, r), and today's logits (k, rows)."""
@@ -171,7 +172,7 @@ def _free_proba(logits: Floats) -> Floats:
 def _curvature(logits: Floats) -> Floats:
     """The derivative of the probabilities in the logits, of shape (rows, k, k)."""
     proba = _free_proba(logits).T
-    return np.asarray(proba[:, :, None] * (np.eye(len(logits)) - proba[:, None]))
+    return proba[:, :, None] * (np.eye(len(logits)) - proba[:, None])
 
 
 def _weighted_gram(blocks: Floats, inputs: Floats) -> Floats:
@@ -183,10 +184,8 @@ def _weighted_gram(blocks: Floats, inputs: Floats) -> Floats:
 def _bend(proba: Floats, change: Floats) -> Floats:
     """The second derivative of each problem's loss along a change of its logits."""
     weighted = proba * change
-    return np.asarray(
-        np.maximum(_dot(weighted, change) - np.sum(weighted.sum(axis=0) ** 2, axis=1), 0.0)
-    )
+    return np.maximum(_dot(weighted, change) - np.sum(weighted.sum(axis=0) ** 2, axis=1), 0.0)
 
 
 def _dot(left: Floats, right: Floats) -> Floats:
-    return np.asarray(np.einsum("kpr,kpr->p", left, np.broadcast_to(right, left.shape)))
+    return np.einsum("kpr,kpr->p", left, np.broadcast_to(right, left.shape))

@@ -4,16 +4,17 @@ from math import ceil
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.linear_model import RidgeClassifierCV, RidgeCV
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
+from skactive.inputs import Array
+
 _DEFAULT_FOLDS = 5
 
 
-def unmet_need(estimator: Any, y: NDArray[Any], min_labels: int) -> str | None:
+def unmet_need(estimator: Any, y: Array, min_labels: int) -> str | None:
     """Say what the labels ``y`` must grow to before a fit, or None if they are enough."""
     parts = [
         p for p in (estimator, *estimator.get_params().values()) if isinstance(p, BaseEstimator)

@@ -8,14 +8,13 @@ small forest is grown on the labelled rows.
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.utils import check_array
 
-from skactive.inputs import Floats, Ints, Rows, concat_rows, map_chunks
+from skactive.inputs import Array, Floats, Ints, Rows, concat_rows, map_chunks
+from skactive.linalg import squared_distances
 from skactive.models.beliefs.base import Belief
 from skactive.models.beliefs.embedding import reference_sample
-from skactive.models.gp.kernel import squared_distances
 
 _MOST_TREES = 50
 _GROWN_TREES = 30
@@ -80,7 +79,7 @@ class Neighbourhood:
             falloff = squared_distances(part.points, right.points)
             falloff *= len(left.leaves) / self.reach
             falloff += len(left.leaves)
-            return np.asarray(shared / falloff)
+            return shared / falloff
 
         return map_chunks(block, np.arange(len(left.points)), 1 + 2**17 // len(right.points))
 
@@ -92,12 +91,12 @@ class Neighbourhood:
         return np.asarray(embedded * self.importance**0.25, dtype=np.float32)
 
 
-def standard_responses(y: NDArray[Any], values: Floats) -> Floats:
+def standard_responses(y: Array, values: Floats) -> Floats:
     """Responses of shape (rows, outputs), in standard deviations of the labelled ``y``."""
     known = y.astype(float).reshape(len(y), -1)
     spread = known.std(axis=0)
     centred = values.astype(float).reshape(len(values), -1) - known.mean(axis=0)
-    return np.asarray(centred / np.where(spread > 0, spread, 1.0))
+    return centred / np.where(spread > 0, spread, 1.0)
 
 
 def _grow_forest(belief: Belief, labelled: Floats) -> Any:

@@ -13,7 +13,7 @@ from scipy.linalg import solve_triangular
 from scipy.special import expit
 
 from skactive.inputs import Floats, Rows, n_rows
-from skactive.models.beliefs.base import Outcomes
+from skactive.models.beliefs.base import Fantasies
 from skactive.models.beliefs.classification import ClassBelief, likeliest
 from skactive.models.posterior import Posterior
 
@@ -29,7 +29,7 @@ class ProcessClassBelief(ClassBelief):
     def lookahead_size(self) -> int:
         return int(np.clip(8192 // len(self.classes) ** 2, 100, 2048))
 
-    def outcomes(self, candidates: Rows, targets: Rows, n_jobs: int | None) -> Iterator[Outcomes]:
+    def outcomes(self, candidates: Rows, targets: Rows, n_jobs: int | None) -> Iterator[Fantasies]:
         """Update the latent processes for each candidate under each of its labels."""
         codes, chances = likeliest(self.proba(candidates), _MOST_LABELS)
         inner = self.model.base_estimator_
@@ -44,7 +44,7 @@ class ProcessClassBelief(ClassBelief):
                 for code, (here, there) in latents.items()
             ]
             stacked = np.stack([1 - proba[0], proba[0]] if len(proba) == 1 else proba, axis=2)
-            yield Outcomes(chances[rows], stacked / stacked.sum(axis=2, keepdims=True))
+            yield Fantasies(chances[rows], stacked / stacked.sum(axis=2, keepdims=True))
 
 
 def _latent(process: Any, features: Rows) -> Posterior:
@@ -68,4 +68,4 @@ def _updated(here: Posterior, there: Posterior, is_member: Any) -> Floats:
     shared = here.covariance(there)[:, None]
     left = there.variance - shared**2 * (weight / (1 + weight * variance))[:, :, None]
     moved = there.mean + shared * residual[:, :, None]
-    return np.asarray(expit(moved / np.sqrt(1 + np.pi / 8 * np.maximum(left, 0.0))))
+    return expit(moved / np.sqrt(1 + np.pi / 8 * np.maximum(left, 0.0)))

@@ -9,7 +9,7 @@ from typing import Self
 import numpy as np
 
 from skactive.inputs import Floats, Rows, concat_rows, map_chunks, n_rows
-from skactive.models.beliefs.base import Belief, Outcomes
+from skactive.models.beliefs.base import Belief, Fantasies
 from skactive.models.posterior import Posterior
 
 
@@ -41,7 +41,7 @@ class RegressionBelief(Belief):
     def disagreement(self, X: Rows) -> Floats:
         """The variance of the members' predictions, averaged over outputs."""
         variance = self.members(X).var(axis=0) / self._output_shares**2
-        return np.asarray(variance.reshape(n_rows(X), -1).mean(axis=1))
+        return variance.reshape(n_rows(X), -1).mean(axis=1)
 
     def given(self, X_pending: Rows) -> Self:
         """The belief once ``X_pending`` has been measured and has come out as predicted."""
@@ -55,7 +55,7 @@ class RegressionBelief(Belief):
         """The estimator's predictions, of shape (rows, outputs)."""
         return np.reshape(self.estimator.predict(X), (n_rows(X), -1))
 
-    def outcomes(self, candidates: Rows, targets: Rows, n_jobs: int | None) -> Iterator[Outcomes]:
+    def outcomes(self, candidates: Rows, targets: Rows, n_jobs: int | None) -> Iterator[Fantasies]:
         """Refit with each candidate one predictive standard deviation above and below its mean."""
         posterior = self.posterior(candidates)
         spread = np.sqrt(posterior.variance + posterior.noise)
@@ -77,14 +77,14 @@ class RegressionBelief(Belief):
         members = self.committee.predict(features)
         centred = (members - members.mean(axis=0)) / self._output_shares
         loadings = np.moveaxis(centred, 1, 0).reshape(n_rows(features), -1)
-        return np.asarray(loadings / np.sqrt(loadings.shape[1]))
+        return loadings / np.sqrt(loadings.shape[1])
 
     @cached_property
     def _output_shares(self) -> Floats:
         """Each output's spread over the typical spread, so that none rules by its units."""
         spread = self.parts.to_model_units(self.y.astype(float)).std(axis=0)
         spread = np.where(spread > 0, spread, 1.0)
-        return np.asarray(spread / np.sqrt(np.mean(spread**2)))
+        return spread / np.sqrt(np.mean(spread**2))
 
     @cached_property
     def _noise(self) -> float:

@@ -15,15 +15,15 @@ import numpy as np
 from scipy.linalg import lapack
 
 from skactive.inputs import Bools, Floats
-from skactive.models.gp.kernel import bell, matern, squared_distances
-from skactive.models.gp.prior import BEND, NOISE, ROUGH, SMOOTH, WILD_NOISE, Prior
-from skactive.models.gp.warping import Outcomes
+from skactive.linalg import inverse_root, squared_distances
+from skactive.models.gp.kernel import matern, rbf
+from skactive.models.gp.prior import ENTRY, Hyperprior
+from skactive.models.gp.warping import ScaledResults
 
 _MOST_ROWS = 500
 _MOST_STEPS = 30
 _LONGEST_STEP = 2.0
 _TOLERANCE = 0.02  # nats
-_JITTER = 1e-12
 
 Derivatives = Callable[[], tuple[Floats, Floats]]
 
@@ -31,14 +31,16 @@ Derivatives = Callable[[], tuple[Floats, Floats]]
 class Evidence:
     """The loss of a vector of hyperparameters on given data."""
 
-    def __init__(self, prior: Prior, unit: Floats, outcomes: Outcomes, wild: Bools) -> None:
-        self.prior, self.outcomes = prior, outcomes
+    def __init__(
+        self, prior: Hyperprior, unit: Floats, scaled: ScaledResults, outliers: Bools
+    ) -> None:
+        self.prior, self.scaled = prior, scaled
         self.rows = np.ones(len(unit), dtype=bool)
         if len(unit) > _MOST_ROWS:  # a few numbers are well pinned down by a sample
             ranks = np.linspace(0, len(unit) - 1, _MOST_ROWS).astype(int)
-            self.rows[np.delete(np.lexsort([*unit.T, outcomes.unit]), ranks)] = False
+            self.rows[np.delete(np.lexsort([*unit.T, scaled.unit]), ranks)] = False
         self.coordinates, self.terms = prior.basis.expand(unit[self.rows])
-        self.wild = wild[self.rows]
+        self.outliers = outliers[self.rows]
 
     def __call__(self, vector: Floats) -> tuple[float, Derivatives]:
         """The loss, and a function that gives its gradient and curvature."""
@@ -46,14 +48,20 @@ class Evidence:
         factor = prior.basis.coordinate_factor
         x = self.coordinates / kernel.length_scale[factor]
         squared = squared_distances(x, x)
-        (rough, slope), smooth = matern(squared, kernel.rough), bell(squared, kernel.smooth)
-        noise, wild_noise = np.exp(vector[NOISE]), np.exp(vector[WILD_NOISE]) * self.wild
+        (matern_part, slope), rbf_part = (
+            matern(squared, kernel.matern_variance),
+            rbf(squared, kernel.rbf_variance),
+        )
+        noise, outlier_noise = (
+            np.exp(vector[ENTRY.noise]),
+            np.exp(vector[ENTRY.outlier_noise]) * self.outliers,
+        )
         covariance = (terms * kernel.weights) @ terms.T
-        covariance += rough
-        covariance += smooth
-        whitener = inverse_root(covariance, noise + wild_noise)
+        covariance += matern_part
+        covariance += rbf_part
+        whitener = inverse_root(covariance, noise + outlier_noise)
 
-        z, d_z, log_jacobian, d_log_jacobian = self.outcomes.bent(vector[BEND], self.rows)
+        z, d_z, log_jacobian, d_log_jacobian = self.scaled.warped(vector[ENTRY.warping], self.rows)
         white = whitener @ z
         pull = prior.precision @ (vector - prior.mean)
         misfit = (white @ white + pull @ (vector - prior.mean)) / 2
@@ -65,14 +73,14 @@ class Evidence:
             moved = (terms * (kernel.weights * (alpha @ terms))) @ prior.term_map
             leverage = np.einsum("ij,ij->j", inverse @ terms, terms)
             traces = (kernel.weights * leverage) @ prior.term_map
-            for entry, part in (ROUGH, rough), (SMOOTH, smooth):
+            for entry, part in (ENTRY.matern_variance, matern_part), (ENTRY.rbf_variance, rbf_part):
                 moved[:, entry], traces[entry] = part @ alpha, np.vdot(part, inverse)
-            for entry, part in (NOISE, noise), (WILD_NOISE, wild_noise):
+            for entry, part in (ENTRY.noise, noise), (ENTRY.outlier_noise, outlier_noise):
                 moved[:, entry], traces[entry] = part * alpha, (part * inverse.diagonal()).sum()
 
             # K_i = steepness * (x_ai - x_bi)^2 for a length scale; expanding the square avoids
             # an array of n * n * d differences.
-            steepness = 5 / 3 * slope + smooth
+            steepness = 5 / 3 * slope + rbf_part
             squares, weighted = x * x, x * alpha[:, None]
             by_coordinate = squares * (steepness @ alpha)[:, None] + steepness @ (x * weighted)
             by_coordinate -= 2 * x * (steepness @ weighted)
@@ -83,8 +91,8 @@ class Evidence:
             traces += 2 * spread @ to_factor
 
             gradient = (traces - alpha @ moved) / 2 + pull
-            gradient[BEND] += alpha @ d_z - d_log_jacobian
-            moved[:, BEND] = -2 * d_z
+            gradient[ENTRY.warping] += alpha @ d_z - d_log_jacobian
+            moved[:, ENTRY.warping] = -2 * d_z
             whitened = whitener @ moved
             return gradient, whitened.T @ whitened / 2 + prior.precision
 
@@ -112,14 +120,3 @@ class Evidence:
                 break
             vector, loss = trial, trial_loss
         return loss, vector
-
-
-def inverse_root(covariance: Floats, noise: Floats) -> Floats:
-    """The inverse of the lower Cholesky factor of ``covariance + diag(noise)``."""
-    diagonal = covariance.diagonal().copy()
-    for jitter in _JITTER * 1000.0 ** np.arange(4):
-        covariance.flat[:: len(diagonal) + 1] = diagonal * (1 + jitter) + noise
-        root, failed = lapack.dpotrf(covariance.T, lower=True)
-        if not failed:
-            return np.asarray(lapack.dtrtri(root, lower=True, overwrite_c=True)[0])
-    raise np.linalg.LinAlgError("The covariance of the results is not positive definite.")

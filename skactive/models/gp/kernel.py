@@ -3,7 +3,8 @@
 Rows arrive as ``unit`` (n, d): numbers scaled to about [0, 1], levels as their positions. With r
 the distance between two rows after dividing each factor by its length scale,
 
-    k(a, b) = rough * Matern52(r) + smooth * exp(-r^2 / 2) + sum_f weight_f trend_f(a) trend_f(b)
+    k(a, b) = matern_variance * Matern52(r) + rbf_variance * exp(-r^2 / 2)
+              + sum_f weight_f trend_f(a) trend_f(b)
 
 Two different levels are a distance of one apart. The trend terms are a constant; a line, a
 parabola and a few cosines in each number; products of two numbers; and an effect of each level.
@@ -14,6 +15,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from skactive.inputs import Floats, Ints
+from skactive.linalg import squared_distances
 
 TREND_GROUPS = ("constant", "line", "parabola", "product", "wave", "level")
 
@@ -75,8 +77,8 @@ class Kernel:
 
     basis: Basis
     length_scale: Floats
-    rough: float
-    smooth: float
+    matern_variance: float
+    rbf_variance: float
     weights: Floats
 
     def embed(self, unit: Floats) -> Floats:
@@ -88,23 +90,15 @@ class Kernel:
     def __call__(self, a: Floats, b: Floats) -> Floats:
         width = len(self.basis.coordinate_factor)
         squared = squared_distances(a[:, :width], b[:, :width])
-        covariance = matern(squared, self.rough)[0]
-        covariance += bell(squared, self.smooth)
+        covariance = matern(squared, self.matern_variance)[0]
+        covariance += rbf(squared, self.rbf_variance)
         covariance += a[:, width:] @ b[:, width:].T
         return covariance
 
     def diagonal(self, a: Floats) -> Floats:
-        """Prior variance of each row."""
+        """Hyperprior variance of each row."""
         terms = a[:, len(self.basis.coordinate_factor) :]
-        return np.asarray(self.rough + self.smooth + np.einsum("ij,ij->i", terms, terms))
-
-
-def squared_distances(a: Floats, b: Floats) -> Floats:
-    """Between all rows of ``a`` and of ``b``."""
-    squared = a @ (-2 * b.T)
-    squared += np.einsum("ij,ij->i", a, a)[:, None]
-    squared += np.einsum("ij,ij->i", b, b)
-    return np.asarray(np.abs(squared, out=squared))
+        return self.matern_variance + self.rbf_variance + np.einsum("ij,ij->i", terms, terms)
 
 
 def matern(squared: Floats, variance: float) -> tuple[Floats, Floats]:
@@ -121,13 +115,13 @@ def matern(squared: Floats, variance: float) -> tuple[Floats, Floats]:
     return covariance, root
 
 
-def bell(squared: Floats, variance: float) -> Floats:
+def rbf(squared: Floats, variance: float) -> Floats:
     """The squared-exponential covariance."""
     exponent = -0.5 * squared
     exponent += np.log(variance)
     # Results that underflow are many times slower to compute with.
     np.maximum(exponent, -100.0, out=exponent)
-    return np.asarray(np.exp(exponent, out=exponent))
+    return np.exp(exponent, out=exponent)
 
 
 def _cosines(centred: Floats, n: int) -> list[Floats]:

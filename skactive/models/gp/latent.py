@@ -7,17 +7,18 @@ import numpy as np
 from scipy.linalg import blas
 
 from skactive.inputs import Bools, Floats, check_memory
-from skactive.models.gp.evidence import Evidence, inverse_root
+from skactive.linalg import inverse_root
+from skactive.models.gp.evidence import Evidence
 from skactive.models.gp.kernel import Kernel
-from skactive.models.gp.prior import BEND, NOISE, WILD_NOISE, Prior
-from skactive.models.gp.warping import Outcomes, Warp
+from skactive.models.gp.prior import ENTRY, Hyperprior
+from skactive.models.gp.warping import ScaledResults, Warp
 from skactive.models.posterior import Posterior
 
-_MOST_SLIPS = 3
+_MOST_OUTLIERS = 3
 _SUSPECT_RESIDUALS = (3.0, 6.0)  # among few results and among many, where chance gives more
-# Nats of evidence that it takes to discount a result, and to discount the best one
-_PROOF_OF_SLIP = 8.0
-_PROOF_AT_EMPHASIS = 20.0
+# Log Bayes factors needed to treat a result as an outlier, and to treat the best one so
+_OUTLIER_EVIDENCE = 8.0
+_OUTLIER_EVIDENCE_AT_EMPHASIS = 20.0
 
 
 @dataclass(frozen=True)
@@ -48,48 +49,52 @@ class LatentProcess:
     whitener: Floats
 
     @classmethod
-    def fit(cls, prior: Prior, unit: Floats, outcomes: Outcomes, last: Self | None = None) -> Self:
+    def fit(
+        cls, prior: Hyperprior, unit: Floats, scaled: ScaledResults, last: Self | None = None
+    ) -> Self:
         """Condition at the most probable hyperparameters, starting from those of ``last``."""
         check_memory(6 * 8 * len(unit) ** 2, f"A Gaussian process on {len(unit):,} rows")
-        wild = outcomes.wild
-        if outcomes.constant:  # nothing to learn from, and the likelihood has no maximum
-            return cls.at(prior.cautious(prior.mean, len(unit)), prior, unit, outcomes, wild)
+        outliers = scaled.outliers
+        if scaled.constant:  # nothing to learn from, and the likelihood has no maximum
+            return cls.at(prior.regularised(prior.mean, len(unit)), prior, unit, scaled, outliers)
         start = prior.mean if last is None or len(last.vector) != len(prior.mean) else last.vector
-        loss, vector = Evidence(prior, unit, outcomes, wild).minimise(start)
-        fitted = cls.at(prior.cautious(vector, len(unit)), prior, unit, outcomes, wild)
-        # A slip within the range of the other results shows only against its neighbours.
-        for _ in range(_MOST_SLIPS if outcomes.robust else 0):
-            surprise = np.abs(fitted.left_out_residuals()) * ~wild
+        loss, vector = Evidence(prior, unit, scaled, outliers).minimise(start)
+        fitted = cls.at(prior.regularised(vector, len(unit)), prior, unit, scaled, outliers)
+        # Leave-one-out residuals find outliers that lie within the range of the other results.
+        for _ in range(_MOST_OUTLIERS if scaled.robust else 0):
+            surprise = np.abs(fitted.left_out_residuals()) * ~outliers
             if surprise.max() < np.clip(np.sqrt(len(unit)) / 2, *_SUSPECT_RESIDUALS):
                 break
-            wild = wild | (surprise == surprise.max())
-            rival_loss, vector = Evidence(prior, unit, outcomes, wild).minimise(prior.mean)
-            is_extreme = outcomes.is_emphasised(int(surprise.argmax()))
-            if loss - rival_loss < (_PROOF_AT_EMPHASIS if is_extreme else _PROOF_OF_SLIP):
+            outliers = outliers | (surprise == surprise.max())
+            rival_loss, vector = Evidence(prior, unit, scaled, outliers).minimise(prior.mean)
+            is_extreme = scaled.is_emphasised(int(surprise.argmax()))
+            if loss - rival_loss < (
+                _OUTLIER_EVIDENCE_AT_EMPHASIS if is_extreme else _OUTLIER_EVIDENCE
+            ):
                 break
-            loss, fitted = rival_loss, cls.at(vector, prior, unit, outcomes, wild)
+            loss, fitted = rival_loss, cls.at(vector, prior, unit, scaled, outliers)
         return fitted
 
     @classmethod
     def at(
-        cls, vector: Floats, prior: Prior, unit: Floats, outcomes: Outcomes, wild: Bools
+        cls, vector: Floats, prior: Hyperprior, unit: Floats, scaled: ScaledResults, outliers: Bools
     ) -> Self:
-        """Condition at the given hyperparameters; the ``wild`` results get extra noise."""
-        kernel, warp = prior.kernel(vector), outcomes.warp(vector[BEND])
+        """Condition at the given hyperparameters; the ``outliers`` get extra noise."""
+        kernel, warp = prior.kernel(vector), scaled.warp(vector[ENTRY.warping])
         inputs = kernel.embed(unit)
-        noise = np.exp(vector[NOISE]) + np.exp(vector[WILD_NOISE]) * wild
+        noise = np.exp(vector[ENTRY.noise]) + np.exp(vector[ENTRY.outlier_noise]) * outliers
         whitener = inverse_root(kernel(inputs, inputs), noise)
-        return cls(vector, kernel, warp, unit, warp.forward(outcomes.tamed), inputs, whitener)
+        return cls(vector, kernel, warp, unit, warp.forward(scaled.clipped), inputs, whitener)
 
     def left_out_residuals(self) -> Floats:
         """How many standard deviations each result is from what the others predict for it."""
         precision = np.einsum("ij,ij->j", self.whitener, self.whitener)
-        return np.asarray(self.whitener @ self.targets @ self.whitener / np.sqrt(precision))
+        return self.whitener @ self.targets @ self.whitener / np.sqrt(precision)
 
     @property
     def noise(self) -> float:
         """The variance of one measurement."""
-        return float(np.exp(self.vector[NOISE]))
+        return float(np.exp(self.vector[ENTRY.noise]))
 
     def posterior(self, unit: Floats) -> Posterior:
         """The joint belief about the noise-free, warped response."""

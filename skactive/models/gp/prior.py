@@ -4,38 +4,58 @@ The vector holds the log length scale of each of the d factors, then the entries
 addressed from its end. Variances are logarithms, relative to the variance of the results.
 """
 
+from typing import Any, NamedTuple
+
 import numpy as np
 
 from skactive.inputs import Floats
 from skactive.models.gp.kernel import TREND_GROUPS, Basis, Kernel
 
-ROUGH, SMOOTH, NOISE, WILD_NOISE, BEND, WAVE_DECAY = range(-12, -6)
-TREND = slice(-len(TREND_GROUPS), None)
 LENGTH_BOUNDS = (0.005, 100.0)
 
-# name: mean, standard deviation, lowest, highest
-_ENTRIES = {
-    "rough": (-0.5, 1.5, -20.0, 8.0),
-    "smooth": (-2.0, 3.0, -20.0, 10.0),
-    "noise": (-8.0, 4.0, -22.0, 1.0),
-    "wild noise": (0.0, 3.0, -20.0, 5.0),
-    "bend": (0.0, 2.0, -14.0, 14.0),
-    "wave decay": (2.0, 1.5, 0.0, 10.0),
-    "constant": (0.0, 1.0, -5.0, 10.0),
-    "line": (2.0, 1.5, -20.0, 10.0),
-    "parabola": (1.0, 2.5, -20.0, 12.0),
-    "product": (2.0, 2.5, -20.0, 12.0),
-    "wave": (-3.0, 3.0, -25.0, 5.0),
-    "level": (-0.5, 1.5, -20.0, 5.0),
-}
+
+class Hyperparameters(NamedTuple):
+    """One value for each entry after the length scales, in the order of the vector."""
+
+    matern_variance: Any
+    rbf_variance: Any
+    noise: Any
+    outlier_noise: Any
+    warping: Any
+    wave_decay: Any
+    constant: Any
+    line: Any
+    parabola: Any
+    product: Any
+    wave: Any
+    level: Any
+
+
+#: Where each entry lies, counted from the end of the vector.
+ENTRY = Hyperparameters(*range(-len(Hyperparameters._fields), 0))
+# Mean, standard deviation, lowest and highest value
+_PRIORS = Hyperparameters(
+    matern_variance=(-0.5, 1.5, -20.0, 8.0),
+    rbf_variance=(-2.0, 3.0, -20.0, 10.0),
+    noise=(-8.0, 4.0, -22.0, 1.0),
+    outlier_noise=(0.0, 3.0, -20.0, 5.0),
+    warping=(0.0, 2.0, -14.0, 14.0),
+    wave_decay=(2.0, 1.5, 0.0, 10.0),
+    constant=(0.0, 1.0, -5.0, 10.0),
+    line=(2.0, 1.5, -20.0, 10.0),
+    parabola=(1.0, 2.5, -20.0, 12.0),
+    product=(2.0, 2.5, -20.0, 12.0),
+    wave=(-3.0, 3.0, -25.0, 5.0),
+    level=(-0.5, 1.5, -20.0, 5.0),
+)
 _TYPICAL_LENGTH = 0.32  # times the root of the dimension, as distances grow
 _SHARED_LENGTH_SD = 0.7
 _OWN_LENGTH_SD = 0.6
-_BEND_AGAINST_EMPHASIS = 3.0
+_WARPING_AGAINST_EMPHASIS = 3.0
 _HANDFUL = 6
 
 
-class Prior:
+class Hyperprior:
     """What is plausible before any result, for one basis."""
 
     def __init__(
@@ -43,20 +63,21 @@ class Prior:
     ) -> None:
         self.basis, d = basis, basis.n_factors
         lengths = [np.log(_TYPICAL_LENGTH * np.sqrt(d)), _OWN_LENGTH_SD, *np.log(bounds)]
-        self.mean, sd, self.low, self.high = np.array([*[lengths] * d, *_ENTRIES.values()]).T.copy()
-        # The length scales share a common level, so a few runs can tell it for all factors.
+        self.mean, sd, self.low, self.high = np.array([*[lengths] * d, *_PRIORS]).T.copy()
+        # Hierarchical prior: the length scales share a mean, which a few runs can estimate.
         self.precision = np.diag(sd**-2.0)
         shared = _SHARED_LENGTH_SD**2 / (_OWN_LENGTH_SD**2 + d * _SHARED_LENGTH_SD**2)
         self.precision[:d, :d] -= shared / _OWN_LENGTH_SD**2
         if emphasis == "low":
-            self.low[BEND] = -_BEND_AGAINST_EMPHASIS
+            self.low[ENTRY.warping] = -_WARPING_AGAINST_EMPHASIS
         if emphasis == "high":
-            self.high[BEND] = _BEND_AGAINST_EMPHASIS
+            self.high[ENTRY.warping] = _WARPING_AGAINST_EMPHASIS
 
         # The log weights of the trend terms are linear in the vector.
         self.term_map = np.zeros((len(basis.term_group), len(self.mean)))
-        self.term_map[:, TREND] = np.eye(len(TREND_GROUPS))[basis.term_group]
-        self.term_map[:, WAVE_DECAY] = -np.log(basis.term_frequency)
+        groups = [getattr(ENTRY, name) for name in TREND_GROUPS]
+        self.term_map[:, groups] = np.eye(len(groups))[basis.term_group]
+        self.term_map[:, ENTRY.wave_decay] = -np.log(basis.term_frequency)
         self.term_share = np.where(basis.term_group == 0, 1.0, 1 / d)
         self.term_share[basis.term_group == TREND_GROUPS.index("product")] /= d
 
@@ -64,15 +85,15 @@ class Prior:
         """Take one entry as known."""
         self.mean[entry] = self.low[entry] = self.high[entry] = value
 
-    def cautious(self, vector: Floats, n: int) -> Floats:
-        """Hedge a fit to ``n`` results, since a handful always look simpler than their source.
+    def regularised(self, vector: Floats, n: int) -> Floats:
+        """Correct the MAP estimate from ``n`` results, which is too smooth for small n.
 
-        Length scales shorten, the variance grows and the bend eases, by amounts that fade fast.
+        Length scales shrink, the variance grows and the warp weakens, by amounts that fade fast.
         """
         doubt, hedged = 1 / (1 + (n / _HANDFUL) ** 3), vector.copy()
         hedged[: self.basis.n_factors] -= 0.6 * doubt
-        hedged[ROUGH] += 1.5 * doubt
-        hedged[BEND] *= 1 - doubt
+        hedged[ENTRY.matern_variance] += 1.5 * doubt
+        hedged[ENTRY.warping] *= 1 - doubt
         return np.clip(hedged, self.low, self.high)
 
     def kernel(self, vector: Floats) -> Kernel:
@@ -80,4 +101,6 @@ class Prior:
         values = np.exp(vector)
         weights = self.term_share * np.exp(self.term_map @ vector)
         lengths = values[: self.basis.n_factors]
-        return Kernel(self.basis, lengths, values[ROUGH], values[SMOOTH], weights)
+        return Kernel(
+            self.basis, lengths, values[ENTRY.matern_variance], values[ENTRY.rbf_variance], weights
+        )

@@ -12,8 +12,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from skactive.inputs import Floats, Rows, check_choice, map_chunks
 from skactive.models.gp.kernel import Basis
 from skactive.models.gp.latent import LatentProcess
-from skactive.models.gp.prior import BEND, LENGTH_BOUNDS, NOISE, Prior
-from skactive.models.gp.warping import Outcomes
+from skactive.models.gp.prior import ENTRY, LENGTH_BOUNDS, Hyperprior
+from skactive.models.gp.warping import ScaledResults
 from skactive.models.posterior import Posterior
 from skactive.spaces.space import Space, SpaceLike, as_space
 
@@ -24,8 +24,8 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
     """A Gaussian process for small tables of experiments, which needs no tuning.
 
     It learns a length scale for each factor, how smooth the response is, a trend, the noise, and
-    a transform that takes the skew out of the results. Priors keep it cautious on few rows. Inputs
-    need no scaling, and columns of text or categories need no encoding.
+    a transform that takes the skew out of the results. Priors keep it regularised on few rows.
+    Inputs need no scaling, and columns of text or categories need no encoding.
 
     Parameters
     ----------
@@ -37,7 +37,7 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
     length_scale_bounds : pair of float, default=(0.005, 100)
         As shares of a factor's range. Equal bounds fix the length scales.
     warp : bool, default=True
-        Whether to transform skewed results and to discount wild ones.
+        Whether to transform skewed results and to discount outliers.
     trend : bool, default=True
         Whether to add linear, quadratic and one-factor-at-a-time terms to the kernel.
     emphasis : {"low", "high"}, optional
@@ -110,15 +110,17 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
                 f"length_scale_bounds needs 0 < low <= high; got {self.length_scale_bounds!r}."
             )
         n_levels = np.where(space.categorical, space.n_levels, 0).astype(np.intp)
-        prior = Prior(Basis(n_levels, trend=self.trend), self.emphasis, self.length_scale_bounds)
+        prior = Hyperprior(
+            Basis(n_levels, trend=self.trend), self.emphasis, self.length_scale_bounds
+        )
         warped = self.warp and self.noise is None
-        outcomes = Outcomes(y, self.emphasis, robust=warped)
+        scaled = ScaledResults(y, self.emphasis, robust=warped)
         if not warped:
-            prior.fix(BEND, 0.0)
+            prior.fix(ENTRY.warping, 0.0)
         if self.noise is not None:
-            share = (self.noise / (outcomes.span * outcomes.warp(0.0).spread)) ** 2
-            prior.fix(NOISE, np.log(max(share, np.exp(prior.low[NOISE]))))
-        self.latent_ = LatentProcess.fit(prior, unit, outcomes, last)
+            share = (self.noise / (scaled.span * scaled.warp(0.0).spread)) ** 2
+            prior.fix(ENTRY.noise, np.log(max(share, np.exp(prior.low[ENTRY.noise]))))
+        self.latent_ = LatentProcess.fit(prior, unit, scaled, last)
         self.space_, self.n_features_in_ = space, len(space)
         self.length_scale_ = self.latent_.kernel.length_scale
         typical_slope = self.latent_.warp.inverse(np.zeros(1))[1][0]

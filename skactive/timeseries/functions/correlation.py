@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from skactive.timeseries.batch import Array, Batch, compiled, shared
+from skactive.inputs import Array
+from skactive.timeseries.batch import SeriesBatch, compiled, shared
 from skactive.timeseries.function import feature, grid
 
 _LAG_SHARES = [0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.25, 0.3, 0.4, 0.5, 0.6, 0.75]
 
 
-def _correlations(x: Batch, lags: Array) -> Array:
+def _correlations(x: SeriesBatch, lags: Array) -> Array:
     """Give the mean product of standardised points ``lags`` apart."""
     lags = lags + np.zeros_like(x.lengths)
     sums = compiled().lagged_products(x.standardised.values, x.lengths, lags)
@@ -16,26 +17,26 @@ def _correlations(x: Batch, lags: Array) -> Array:
 
 
 @feature(grid(lag=range(10)), cost=2, tsfresh=True, vectorised=True)
-def autocorrelation(x: Batch, lag: Array) -> Array:
+def autocorrelation(x: SeriesBatch, lag: Array) -> Array:
     """Correlation of the series with itself `lag` points later."""
     return _correlations(x, lag)
 
 
 @shared
-def _correlogram(x: Batch, maxlag: int) -> Batch:
+def _correlogram(x: SeriesBatch, maxlag: int) -> SeriesBatch:
     values = _correlations(x, np.arange(1, min(maxlag, x.width) + 1))
-    return Batch(values, np.minimum(x.diff.lengths, maxlag))
+    return SeriesBatch(values, np.minimum(x.diff.lengths, maxlag))
 
 
 @feature(grid(f_agg=["mean", "median", "var"], maxlag=[40]), cost=4, tsfresh=True)
-def agg_autocorrelation(x: Batch, f_agg: str, maxlag: int) -> Array:
+def agg_autocorrelation(x: SeriesBatch, f_agg: str, maxlag: int) -> Array:
     """Mean, median or variance of the autocorrelations up to `maxlag`."""
     summary = getattr(_correlogram(x, maxlag), "variance" if f_agg == "var" else f_agg)
     return np.where(x.std > 0, summary, 0.0)
 
 
 @feature(grid(lag=range(10)), cost=3, tsfresh=True, vectorised=True)
-def partial_autocorrelation(x: Batch, lag: Array) -> Array:
+def partial_autocorrelation(x: SeriesBatch, lag: Array) -> Array:
     """Partial autocorrelation, by the Levinson-Durbin recursion."""
     order = min(lag.max(), x.width)
     rho = _correlations(x, np.arange(order + 1))
@@ -49,7 +50,7 @@ def partial_autocorrelation(x: Batch, lag: Array) -> Array:
 
 
 @feature(grid(coeff=range(11), k=[10]), cost=6, tsfresh=True, vectorised=True)
-def ar_coefficient(x: Batch, coeff: Array, k: Array) -> Array:
+def ar_coefficient(x: SeriesBatch, coeff: Array, k: Array) -> Array:
     """Constant (`coeff` 0) and weights of an autoregression of order `k`, by least squares."""
     table = np.full((len(x.values), len(coeff)), np.nan)
     for order in set(k[2 * k < x.width].tolist()):
@@ -61,29 +62,29 @@ def ar_coefficient(x: Batch, coeff: Array, k: Array) -> Array:
     return np.where(x.lengths > 2 * k, table, np.where(coeff == k, 0.0, np.nan))
 
 
-def _triples(x: Batch, lag: int) -> tuple[Array, Array, Array]:
+def _triples(x: SeriesBatch, lag: int) -> tuple[Array, Array, Array]:
     return x.window(0, 2 * lag), x.window(lag, 2 * lag), x.window(2 * lag, 2 * lag)
 
 
-def _mean_or_zero(terms: Batch) -> Array:
-    return np.asarray(terms.sum / np.maximum(terms.lengths, 1))
+def _mean_or_zero(terms: SeriesBatch) -> Array:
+    return terms.sum / np.maximum(terms.lengths, 1)
 
 
 @feature(grid(lag=[1, 2, 3]), cost=2, tsfresh=True)
-def c3(x: Batch, lag: int) -> Array:
+def c3(x: SeriesBatch, lag: int) -> Array:
     """Mean product of three points, `lag` apart."""
     first, second, third = _triples(x, lag)
     return _mean_or_zero(x.shortened(third * second * first, 2 * lag))
 
 
 @feature(grid(lag=[1, 2, 3]), cost=3, tsfresh=True)
-def time_reversal_asymmetry_statistic(x: Batch, lag: int) -> Array:
+def time_reversal_asymmetry_statistic(x: SeriesBatch, lag: int) -> Array:
     """Mean of `b * (c**2 - a**2)` over three points a, b, c that are `lag` apart."""
     first, second, third = _triples(x, lag)
     return _mean_or_zero(x.shortened(second * (third - first) * (third + first), 2 * lag))
 
 
 @feature(grid(share=_LAG_SHARES), cost=2, vectorised=True)
-def long_autocorrelation(x: Batch, share: Array) -> Array:
+def long_autocorrelation(x: SeriesBatch, share: Array) -> Array:
     """Autocorrelation at a lag that is a `share` of the length, rounded up."""
     return _correlations(x, np.ceil(np.round(share * x.lengths, 6)).astype(np.intp))

@@ -9,7 +9,8 @@ column.
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from skactive.timeseries.batch import Array, Batch, shared
+from skactive.inputs import Array
+from skactive.timeseries.batch import SeriesBatch, shared
 from skactive.timeseries.function import Setting, feature, grid
 
 
@@ -26,7 +27,7 @@ _CENTRED = _settings([(np.arange(k) + 0.5) / k for k in (8, 4, 3, 2, 2)])
 
 
 @shared
-def _parts(x: Batch, level: int) -> Batch:
+def _parts(x: SeriesBatch, level: int) -> SeriesBatch:
     """Cut every series into the parts of a level, each of which becomes a row."""
     n_parts = 2 ** (level + 1) - 1
     size = -(-x.lengths // 2**level)
@@ -35,10 +36,10 @@ def _parts(x: Batch, level: int) -> Batch:
     parts = sliding_window_view(x.values, width, axis=1)[np.arange(len(size))[:, None], starts]
     if size.min() < width:
         np.copyto(parts, np.nan, where=np.arange(width) >= size[..., None])
-    return Batch(parts.reshape(-1, width), size.repeat(n_parts, axis=0))
+    return SeriesBatch(parts.reshape(-1, width), size.repeat(n_parts, axis=0))
 
 
-def _quantiles(x: Batch, level: Array, part: Array, q: Array, centred: bool = False) -> Array:
+def _quantiles(x: SeriesBatch, level: Array, part: Array, q: Array, centred: bool = False) -> Array:
     table = np.empty((len(x.values), len(level)))
     for depth in set(level.tolist()):
         parts, asked = _parts(x, depth), level == depth
@@ -49,48 +50,50 @@ def _quantiles(x: Batch, level: Array, part: Array, q: Array, centred: bool = Fa
 
 
 @feature(_PLAIN, cost=20, vectorised=True, shares="intervals")
-def interval_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
+def interval_quantile(x: SeriesBatch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the series in each dyadic interval."""
     return _quantiles(x, level, part, q)
 
 
 @feature(_CENTRED, cost=19, vectorised=True, shares="intervals")
-def interval_centred_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
+def interval_centred_quantile(x: SeriesBatch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the series, minus the interval's mean."""
     return _quantiles(x, level, part, q, centred=True)
 
 
 @feature(_PLAIN, cost=21, vectorised=True, shares="diff_intervals")
-def interval_diff_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
+def interval_diff_quantile(x: SeriesBatch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the first differences in each dyadic interval."""
     return _quantiles(x.diff, level, part, q)
 
 
 @feature(_CENTRED, cost=20, vectorised=True, shares="diff_intervals")
-def interval_diff_centred_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
+def interval_diff_centred_quantile(x: SeriesBatch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the first differences, minus the interval's mean."""
     return _quantiles(x.diff, level, part, q, centred=True)
 
 
 @feature(_PLAIN, cost=21, vectorised=True, shares="diff2_intervals")
-def interval_diff2_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
+def interval_diff2_quantile(x: SeriesBatch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the second differences in each dyadic interval."""
     return _quantiles(x.diff.diff, level, part, q)
 
 
 @feature(_CENTRED, cost=21, vectorised=True, shares="diff2_intervals")
-def interval_diff2_centred_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
+def interval_diff2_centred_quantile(x: SeriesBatch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the second differences, minus the interval's mean."""
     return _quantiles(x.diff.diff, level, part, q, centred=True)
 
 
 @feature(_PLAIN, cost=19, vectorised=True, shares="spectrum_intervals")
-def interval_spectrum_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
+def interval_spectrum_quantile(x: SeriesBatch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the Fourier amplitudes in each dyadic interval of frequencies."""
     return _quantiles(x.spectrum, level, part, q)
 
 
 @feature(_CENTRED, cost=18, vectorised=True, shares="spectrum_intervals")
-def interval_spectrum_centred_quantile(x: Batch, level: Array, part: Array, q: Array) -> Array:
+def interval_spectrum_centred_quantile(
+    x: SeriesBatch, level: Array, part: Array, q: Array
+) -> Array:
     """Quantiles of the Fourier amplitudes, minus the interval's mean."""
     return _quantiles(x.spectrum, level, part, q, centred=True)

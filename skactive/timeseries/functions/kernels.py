@@ -10,7 +10,8 @@ from functools import cache
 
 import numpy as np
 
-from skactive.timeseries.batch import Array, Batch, compiled, shared
+from skactive.inputs import Array
+from skactive.timeseries.batch import SeriesBatch, compiled, shared
 from skactive.timeseries.function import feature, grid
 
 _SCALES, _GROUPS, _RIVALS, _POINTS = 6, 8, 8, 9
@@ -29,7 +30,7 @@ def kernel_weights(of_diff: bool) -> Array:
 
 
 @shared
-def _pooled(x: Batch, of_diff: bool) -> dict[str, Array]:
+def _pooled(x: SeriesBatch, of_diff: bool) -> dict[str, Array]:
     """Give a table of (series, scale, kernel) for each way of pooling."""
     x = x.diff if of_diff else x
     widest = np.maximum((x.lengths - 1) / (_POINTS - 1), 1)
@@ -50,60 +51,60 @@ def _pooled(x: Batch, of_diff: bool) -> dict[str, Array]:
 
 
 @feature(_ALL, cost=90, vectorised=True, shares="kernels")
-def kernel_wins(x: Batch, scale: Array, kernel: Array) -> Array:
+def kernel_wins(x: SeriesBatch, scale: Array, kernel: Array) -> Array:
     """Share of the points where a kernel has its group's lowest response, below zero."""
     return _pooled(x, False)["wins"][:, scale, kernel]
 
 
 @feature(_ALL, cost=90, vectorised=True, shares="kernels")
-def kernel_strength(x: Batch, scale: Array, kernel: Array) -> Array:
+def kernel_strength(x: SeriesBatch, scale: Array, kernel: Array) -> Array:
     """Root of the mean size of a kernel's response, counted where it is its group's highest."""
     return _pooled(x, False)["strength"][:, scale, kernel]
 
 
 @feature(_ALL, cost=90, vectorised=True, shares="kernels")
-def kernel_positive(x: Batch, scale: Array, kernel: Array) -> Array:
+def kernel_positive(x: SeriesBatch, scale: Array, kernel: Array) -> Array:
     """Share of the points where a kernel's response is positive."""
     return _pooled(x, False)["positive"][:, scale, kernel]
 
 
 @feature(_HALF, cost=90, vectorised=True, shares="kernels")
-def kernel_peak(x: Batch, scale: Array, kernel: Array) -> Array:
+def kernel_peak(x: SeriesBatch, scale: Array, kernel: Array) -> Array:
     """A kernel's highest response, or zero."""
     return _pooled(x, False)["peak"][:, scale, kernel]
 
 
 @feature(_HALF, cost=90, vectorised=True, shares="kernels")
-def kernel_position(x: Batch, scale: Array, kernel: Array) -> Array:
+def kernel_position(x: SeriesBatch, scale: Array, kernel: Array) -> Array:
     """Centre of a kernel's squared positive response, as a share of the length."""
     return _pooled(x, False)["position"][:, scale, kernel]
 
 
 @feature(_ALL, cost=90, vectorised=True, shares="diff_kernels")
-def kernel_diff_wins(x: Batch, scale: Array, kernel: Array) -> Array:
+def kernel_diff_wins(x: SeriesBatch, scale: Array, kernel: Array) -> Array:
     """`kernel_wins` of the first differences."""
     return _pooled(x, True)["wins"][:, scale, kernel]
 
 
 @feature(_ALL, cost=90, vectorised=True, shares="diff_kernels")
-def kernel_diff_strength(x: Batch, scale: Array, kernel: Array) -> Array:
+def kernel_diff_strength(x: SeriesBatch, scale: Array, kernel: Array) -> Array:
     """`kernel_strength` of the first differences."""
     return _pooled(x, True)["strength"][:, scale, kernel]
 
 
 @feature(_ALL, cost=90, vectorised=True, shares="diff_kernels")
-def kernel_diff_positive(x: Batch, scale: Array, kernel: Array) -> Array:
+def kernel_diff_positive(x: SeriesBatch, scale: Array, kernel: Array) -> Array:
     """`kernel_positive` of the first differences."""
     return _pooled(x, True)["positive"][:, scale, kernel]
 
 
 @feature(_HALF, cost=90, vectorised=True, shares="diff_kernels")
-def kernel_diff_peak(x: Batch, scale: Array, kernel: Array) -> Array:
+def kernel_diff_peak(x: SeriesBatch, scale: Array, kernel: Array) -> Array:
     """`kernel_peak` of the first differences."""
     return _pooled(x, True)["peak"][:, scale, kernel]
 
 
 @feature(_HALF, cost=90, vectorised=True, shares="diff_kernels")
-def kernel_diff_position(x: Batch, scale: Array, kernel: Array) -> Array:
+def kernel_diff_position(x: SeriesBatch, scale: Array, kernel: Array) -> Array:
     """`kernel_position` of the first differences."""
     return _pooled(x, True)["position"][:, scale, kernel]

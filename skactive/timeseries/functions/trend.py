@@ -3,14 +3,15 @@
 import numpy as np
 from scipy.special import stdtr
 
-from skactive.timeseries.batch import Array, Batch, shared
-from skactive.timeseries.function import choose, feature, grid
+from skactive.inputs import Array
+from skactive.timeseries.batch import SeriesBatch, shared
+from skactive.timeseries.function import by_option, feature, grid
 
 _AGGREGATES = ("max", "min", "mean", "var")
 
 
 @shared
-def _fit_line(x: Batch) -> dict[str, Array]:
+def _fit_line(x: SeriesBatch) -> dict[str, Array]:
     """Regress the values on their positions, with the results of ``scipy.stats.linregress``."""
     n = x.lengths
     time_variance = (n * n - 1) / 12
@@ -27,16 +28,16 @@ def _fit_line(x: Batch) -> dict[str, Array]:
 
 
 @feature(grid(attr=["pvalue", "rvalue", "intercept", "slope", "stderr"]), cost=2, tsfresh=True)
-def linear_trend(x: Batch, attr: str) -> Array:
+def linear_trend(x: SeriesBatch, attr: str) -> Array:
     """Least-squares line through the series."""
     line = _fit_line(x)
     if attr != "pvalue":
         return np.asarray(line[attr])
     pvalue = 2 * stdtr(x.lengths - 2, -np.abs(line["slope"] / line["stderr"]))
-    return np.asarray(np.where(x.lengths == 2, x.std == 0, pvalue))
+    return np.where(x.lengths == 2, x.std == 0, pvalue)
 
 
-def _aggregate_chunks(x: Batch, size: int) -> Batch:
+def _aggregate_chunks(x: SeriesBatch, size: int) -> SeriesBatch:
     """Aggregate consecutive chunks in every way, and stack the resulting series."""
     n_chunks = -(-x.width // size) + 1  # a lone chunk would be summed in another order
     padded = np.full((len(x.values), n_chunks * size), np.nan)
@@ -51,7 +52,7 @@ def _aggregate_chunks(x: Batch, size: int) -> Batch:
     chunks[padding] = 0
     variance = np.square(chunks, out=chunks).sum(axis=0) / points
     stacked = np.concatenate([highest, lowest, mean, variance])[:, :-1]
-    return Batch(stacked, np.tile(-(-x.lengths // size), (len(_AGGREGATES), 1)))
+    return SeriesBatch(stacked, np.tile(-(-x.lengths // size), (len(_AGGREGATES), 1)))
 
 
 @feature(
@@ -60,7 +61,7 @@ def _aggregate_chunks(x: Batch, size: int) -> Batch:
     tsfresh=True,
     vectorised=True,
 )
-def agg_linear_trend(x: Batch, attr: Array, chunk_len: Array, f_agg: Array) -> Array:
+def agg_linear_trend(x: SeriesBatch, attr: Array, chunk_len: Array, f_agg: Array) -> Array:
     """Least-squares line through the maxima, minima, means or variances of chunks."""
     table = np.full((len(x.values), len(attr)), np.nan)
     aggregate = (f_agg[:, None] == _AGGREGATES).argmax(axis=1)
@@ -71,5 +72,5 @@ def agg_linear_trend(x: Batch, attr: Array, chunk_len: Array, f_agg: Array) -> A
             name: values.reshape(len(_AGGREGATES), -1)[aggregate[asked]].T
             for name, values in lines.items()
         }
-        table[:, asked] = choose(attr[asked], by_column)
+        table[:, asked] = by_option(attr[asked], by_column)
     return np.where(chunk_len < x.lengths, table, np.nan)

@@ -25,18 +25,18 @@ from skactive.inputs import (
     map_chunks,
     n_rows,
 )
-from skactive.models.bayesian.gaussian_gain import (
+from skactive.models.bayesian.parametric import ParametricModel, current_posterior, read_factors
+from skactive.models.beliefs.unwrap import unwrap
+from skactive.models.inference.particles import ParticlePosterior
+from skactive.models.inference.simulator import FactorValues
+from skactive.models.information.gaussian import (
     joint_gain,
     nuisance_responder,
     responder,
     row_gains,
 )
-from skactive.models.bayesian.knowledge import Knowledge
-from skactive.models.bayesian.nested import SETS, Draws, Estimate, nested_gain, plain_nested_gain
-from skactive.models.bayesian.parametric import ParametricModel
-from skactive.models.bayesian.scalar import scalar_gains
-from skactive.models.bayesian.simulator import Runs
-from skactive.models.beliefs.unwrap import unwrap
+from skactive.models.information.nested import SETS, Draws, Estimate, nested_gain, plain_nested_gain
+from skactive.models.information.scalar import scalar_gains
 from skactive.spaces.tables import as_frame
 
 LEAST_DRAWS = 256
@@ -126,22 +126,22 @@ def expected_information_gain(
     model, X = open_pipeline(model, X)
     if not isinstance(model, ParametricModel):
         return _exact(model, X, joint, target_names(targets))
-    current = model.knowledge()
+    current = current_posterior(model)
     rng = as_generator(model.random_state if random_state is None else random_state)
-    runs, wanted = model.read_runs(X, current), target_mask(current, targets)
+    runs, wanted = read_factors(model, X, current), target_mask(current, targets)
     measurements = (len(runs) if joint else 1) * current.simulator.count_outputs(runs)
 
-    def estimate(runs: Runs, knowledge: Knowledge) -> Sequence[Estimate]:
+    def estimate(runs: FactorValues, posterior: ParticlePosterior) -> Sequence[Estimate]:
         experiments = [runs] if joint else [runs.take([row]) for row in range(len(runs))]
         if method == "nested_monte_carlo":
-            return [plain_nested_gain(knowledge, e, wanted, n_draws, rng) for e in experiments]
+            return [plain_nested_gain(posterior, e, wanted, n_draws, rng) for e in experiments]
         if measurements == 1:
-            return list(map(Estimate, scalar_gains(knowledge, runs, wanted, n_draws, rng)))
-        draws = Draws(knowledge, measurements, n_draws, rng)
+            return list(map(Estimate, scalar_gains(posterior, runs, wanted, n_draws, rng)))
+        draws = Draws(posterior, measurements, n_draws, rng)
         estimates = [nested_gain(draws, experiment, wanted) for experiment in experiments]
         if estimates[0].is_bound and measurements == len(runs) and joint:
             # All runs teach at least as much as the best of them, whose gain is known.
-            alone = scalar_gains(knowledge, runs, wanted, n_draws, rng)
+            alone = scalar_gains(posterior, runs, wanted, n_draws, rng)
             return [Estimate(max(estimates[0].values, *alone, key=np.mean), is_bound=True)]
         return estimates
 
@@ -217,8 +217,8 @@ def target_names(targets: Any) -> list[Any] | None:
     return names
 
 
-def target_mask(knowledge: Knowledge, targets: Any) -> Bools:
+def target_mask(posterior: ParticlePosterior, targets: Any) -> Bools:
     """Mark the parameters that matter."""
-    names = knowledge.simulator.prior.names
+    names = posterior.simulator.prior.names
     chosen = [check_choice(name, "Each target", names) for name in target_names(targets) or names]
     return np.isin(names, chosen)

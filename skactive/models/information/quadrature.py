@@ -11,7 +11,7 @@ from scipy.ndimage import convolve1d
 from scipy.special import digamma
 
 from skactive.inputs import Floats, Ints
-from skactive.models.bayesian.likelihoods import Counts, Gaussian, Outcomes
+from skactive.models.inference.likelihoods import Counts, Gaussian, Predictive
 
 _CELLS_PER_SD = 2
 _MOST_CELLS = 1024
@@ -26,7 +26,7 @@ _VOID = 50
 _HEADROOM = 1.0
 
 
-def grid_gain(outcomes: Outcomes) -> Floats:
+def grid_gain(outcomes: Predictive) -> Floats:
     """One estimate of the gain per set, of shape (rows, sets)."""
     return jackknife(pooled_gains(outcomes, sets_and_pool(outcomes.mean.shape[1])))
 
@@ -44,10 +44,10 @@ def jackknife(gains: Floats) -> Floats:
     """
     each, pooled = gains[..., :-1], gains[..., -1:]
     sets = each.shape[-1]
-    return np.asarray(each + (pooled - each.mean(axis=-1, keepdims=True)) * sets / (sets - 1))
+    return each + (pooled - each.mean(axis=-1, keepdims=True)) * sets / (sets - 1)
 
 
-def pooled_gains(outcomes: Outcomes, pools: Floats) -> Floats:
+def pooled_gains(outcomes: Predictive, pools: Floats) -> Floats:
     """The gain under each weighting (pools, sets) of the sets, of shape (rows, pools)."""
     if isinstance(outcomes, Gaussian) and np.all(outcomes.scale == outcomes.scale[:, :1, :1]):
         gains = _by_convolution(outcomes.mean, outcomes.scale[:, :1, :1], pools)
@@ -57,7 +57,7 @@ def pooled_gains(outcomes: Outcomes, pools: Floats) -> Floats:
     return gains
 
 
-def spacing_gain(outcomes: Outcomes, rng: np.random.Generator) -> Floats:
+def spacing_gain(outcomes: Predictive, rng: np.random.Generator) -> Floats:
     """The gain from gaps between sorted, simulated measurements, however sharp.
 
     The draws must be independent. Returns one estimate per set, (rows, sets).
@@ -78,7 +78,7 @@ def spacing_gain(outcomes: Outcomes, rng: np.random.Generator) -> Floats:
     gaps = np.where(left + right > _VOID * nearer, 2 * nearer, left + right)
     gaps = np.maximum(gaps, 1e-16 * np.abs(y) + 1e-300)
     entropy = np.log(gaps).mean(axis=-1) + digamma(size + 1) - digamma(above - below).mean()
-    return np.asarray(entropy + fit)
+    return entropy + fit
 
 
 def _by_convolution(mean: Floats, sd: Floats, pools: Floats) -> Floats:
@@ -110,7 +110,7 @@ def _by_convolution(mean: Floats, sd: Floats, pools: Floats) -> Floats:
     return gains
 
 
-def _by_nodes(outcomes: Outcomes, pools: Floats) -> Floats:
+def _by_nodes(outcomes: Predictive, pools: Floats) -> Floats:
     """Evaluate every draw's distribution at outcomes that are placed to suit all of a row's."""
     rule = _CountRule(outcomes) if isinstance(outcomes, Counts) else _RealRule(outcomes)
     gains = np.full((len(outcomes.mean), len(pools)), np.nan)
@@ -134,7 +134,7 @@ def _by_nodes(outcomes: Outcomes, pools: Floats) -> Floats:
 class _RealRule:
     """Nodes that are even in the bulk and thin out in the tails."""
 
-    def __init__(self, outcomes: Outcomes) -> None:
+    def __init__(self, outcomes: Predictive) -> None:
         sd = np.broadcast_to(outcomes.scale, outcomes.mean.shape)
         # A set is a fair sample of its row, and enough to place nodes by.
         sample = np.s_[:, 0, :256]
@@ -159,7 +159,7 @@ class _RealRule:
     def noise_entropy(self, rows: Ints, masses: Floats, log_prob: Floats) -> Floats:
         """The mean entropy of a measurement in each set, (rows, sets)."""
         log_sd = np.log(self.outcomes.scale[rows]).mean(axis=-1, dtype=float)
-        return np.asarray(log_sd + 0.5 * (1 + np.log(2 * np.pi)))
+        return log_sd + 0.5 * (1 + np.log(2 * np.pi))
 
 
 class _CountRule:
@@ -189,8 +189,8 @@ class _CountRule:
 
     def noise_entropy(self, rows: Ints, masses: Floats, log_prob: Floats) -> Floats:
         """The mean entropy of a measurement in each set, (rows, sets)."""
-        return np.asarray(-np.einsum("qrsd,qrsd->rs", masses, log_prob) / masses.shape[-1])
+        return -np.einsum("qrsd,qrsd->rs", masses, log_prob) / masses.shape[-1]
 
 
 def _entropy(masses: Floats) -> Floats:
-    return np.asarray(-np.einsum("...q,...q->...", masses, np.log(masses + 1e-300)))
+    return -np.einsum("...q,...q->...", masses, np.log(masses + 1e-300))

@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
-from numpy.typing import NDArray
 from sklearn.utils import check_array
 
-from skactive.inputs import Bools, Floats, Ints, Rows, check_choice, check_count
-from skactive.models.bayesian.likelihoods import Binomial, Gaussian, Outcomes, Poisson
-from skactive.models.bayesian.priors import is_distribution, make_prior
+from skactive.inputs import Array, Bools, Floats, Ints, Rows, check_choice, check_count
+from skactive.models.inference.likelihoods import Binomial, Gaussian, Poisson, Predictive
+from skactive.models.inference.priors import is_distribution, make_prior
 from skactive.spaces.tables import as_frame, cell_error, read_numbers, select_columns
 
-FAMILIES: dict[str, type[Outcomes]] = {
+FAMILIES: dict[str, type[Predictive]] = {
     "gaussian": Gaussian,
     "bernoulli": Binomial,
     "binomial": Binomial,
@@ -27,24 +26,24 @@ PIECE = 2**17
 
 
 @dataclass(frozen=True)
-class Runs:
+class FactorValues:
     """The value of each factor in each run."""
 
-    factors: dict[str, NDArray[Any]]
+    factors: dict[str, Array]
     size: int
 
     def __len__(self) -> int:
         return self.size
 
-    def take(self, rows: Ints | list[int] | slice) -> "Runs":
+    def take(self, rows: Ints | list[int] | slice) -> "FactorValues":
         """Keep some of the runs."""
         size = len(range(self.size)[rows] if isinstance(rows, slice) else rows)
-        return Runs({name: column[rows] for name, column in self.factors.items()}, size)
+        return FactorValues({name: column[rows] for name, column in self.factors.items()}, size)
 
-    def joined(self, other: "Runs") -> "Runs":
+    def joined(self, other: "FactorValues") -> "FactorValues":
         """These runs, then the others."""
         both = {k: np.concatenate([v, other.factors[k]]) for k, v in self.factors.items()}
-        return Runs(both, self.size + other.size)
+        return FactorValues(both, self.size + other.size)
 
     def pieces(self, numbers_per_run: int) -> Iterator[slice]:
         """Cut the runs into stretches whose predictions stay small."""
@@ -134,7 +133,7 @@ class Simulator:
         self.factors = [name for name in dict.fromkeys(named) if name not in self.prior.names]
         self.required = [name for name in self.factors if name in required]
 
-    def read(self, X: Rows) -> Runs:
+    def read(self, X: Rows) -> FactorValues:
         """Find the factors in a table by name, or in an array by the order of the arguments."""
         is_table = is_into_dataframe(X) or isinstance(X, Mapping)
         table = as_frame(X) if is_table else None
@@ -150,7 +149,7 @@ class Simulator:
                 trials = read_numbers(column)
                 for row in np.flatnonzero((trials < 1) | (trials % 1 != 0)):
                     raise cell_error(column, int(row), "expected a positive number of trials")
-        return Runs(dict(zip(names, map(_read_factor, columns), strict=True)), len(table))
+        return FactorValues(dict(zip(names, map(_read_factor, columns), strict=True)), len(table))
 
     def _name_columns(self, X: Rows) -> pd.DataFrame:
         is_lone_factor = len(self.required) == 1
@@ -164,14 +163,14 @@ class Simulator:
         names = self.required if width == len(self.required) else self.factors[:width]
         return pd.DataFrame(array, columns=names + [f"x{j}" for j in range(len(names), width)])
 
-    def outcomes(self, z: Floats, runs: Runs) -> Outcomes:
-        """Predict for scores (..., d): one row for each output of each run, then the draws."""
+    def outcomes(self, z: Floats, runs: FactorValues) -> Predictive:
+        """Predict at points (..., d): one row for each output of each run, then the draws."""
         with np.errstate(all="ignore"):
             parameters = self.prior.parameters(z.reshape(-1, z.shape[-1]))
         outcomes = self.outcomes_at(parameters, runs)
         return outcomes.regrouped(len(outcomes.mean), *z.shape[:-1])
 
-    def outcomes_at(self, parameters: Mapping[str, Floats], runs: Runs) -> Outcomes:
+    def outcomes_at(self, parameters: Mapping[str, Floats], runs: FactorValues) -> Predictive:
         """Predict for a vector of values of each parameter."""
         values: dict[str, Any] = {name: column[:, None] for name, column in runs.factors.items()}
         values |= {name: np.reshape(draws, (1, -1)) for name, draws in parameters.items()}
@@ -203,11 +202,11 @@ class Simulator:
             scales.append(np.where(np.greater(scale, 0), scale, np.nan))
         return scales
 
-    def count_outputs(self, runs: Runs) -> int:
+    def count_outputs(self, runs: FactorValues) -> int:
         """How many measurements one run gives."""
-        return len(self.outcomes(self.prior.scores.overall.mean[None], runs.take([0])).mean)
+        return len(self.outcomes(self.prior.whitened.overall.mean[None], runs.take([0])).mean)
 
-    def describe(self, z: Floats, runs: Runs, row: int) -> str:
+    def describe(self, z: Floats, runs: FactorValues, row: int) -> str:
         """Spell out one draw at one run, for an error message."""
         values = {name: column[row] for name, column in runs.factors.items()}
         values |= {name: draws[0] for name, draws in self.prior.parameters(z[None]).items()}
@@ -219,14 +218,14 @@ def _within(mean: Floats, top: float) -> Bools:
     return (mean >= 0) & (mean <= top) & (mean < np.inf)
 
 
-def _read_factor(column: pd.Series) -> NDArray[Any]:
+def _read_factor(column: pd.Series) -> Array:
     if column.dtype == bool:
         return np.array(column)
     if column.dtype.kind not in "iuf":
         cells = column.to_numpy(dtype=object)
         is_text = np.array([isinstance(cell, str) for cell in cells], dtype=bool)
         is_number = np.asarray(pd.notna(pd.to_numeric(cells, errors="coerce")))
-        # Some numbers among other cells are a column of numbers with a slip in it.
+        # Some numbers among other cells are a column of numbers with a typing error.
         all_text_levels = is_text.all() and (is_number.all() or column.dtype == "category")
         if all_text_levels or not is_number.any():
             return np.array(cells)

@@ -10,16 +10,15 @@ import pandas as pd
 from skactive.design.classical.region import farthest_first
 from skactive.design.sequential.costs import costs_of
 from skactive.evaluation.budget import check_picks
-from skactive.evaluation.methods import derive_seed
 from skactive.evaluation.responses import Parameters, Response
-from skactive.inputs import Floats, Ints, row_keys
+from skactive.inputs import Floats, Ints, derive_seed, row_keys
 from skactive.spaces import Space
 from skactive.spaces.tables import as_frame, select_columns
 
 _HELD_OUT_SHARE = 0.25
 
 
-class SpaceLab:
+class SpaceEnvironment:
     """One repeat's laboratory, which can run any point of a space."""
 
     def __init__(self, setup: "SpaceSetup", seed: int) -> None:
@@ -74,7 +73,7 @@ class SpaceLab:
         return self._setup.space.sample(n, method, derive_seed(self._seed, stream))
 
 
-class TableLab:
+class TableEnvironment:
     """One repeat's laboratory, which looks results up. A run's index is its row in the table."""
 
     def __init__(self, setup: "TableSetup", seed: int) -> None:
@@ -161,9 +160,9 @@ class SpaceSetup:
     cost: Callable[..., float] | str | None
     n_test: int
 
-    def open(self, seed: int) -> SpaceLab:
+    def open(self, seed: int) -> SpaceEnvironment:
         """Set up the laboratory of one repeat."""
-        return SpaceLab(self, seed)
+        return SpaceEnvironment(self, seed)
 
 
 @dataclass(frozen=True)
@@ -177,9 +176,9 @@ class TableSetup:
     n_test: int
     truth: Parameters | None
 
-    def open(self, seed: int) -> TableLab:
+    def open(self, seed: int) -> TableEnvironment:
         """Set up the laboratory of one repeat."""
-        return TableLab(self, seed)
+        return TableEnvironment(self, seed)
 
 
-Lab: TypeAlias = SpaceLab | TableLab
+Environment: TypeAlias = SpaceEnvironment | TableEnvironment

@@ -11,8 +11,9 @@ from scipy.special import ndtri
 from sklearn.mixture import GaussianMixture
 
 from skactive.inputs import Floats
-from skactive.models.bayesian.normals import Mixture, Normal, safe_cholesky
-from skactive.models.bayesian.quantiles import (
+from skactive.linalg import safe_cholesky
+from skactive.models.inference.normals import Mixture, Normal
+from skactive.models.inference.quantiles import (
     Affine,
     Exponential,
     Levels,
@@ -28,7 +29,7 @@ _ATOM_WIDTH = 1e-5
 
 
 def fit_draws(table: pd.DataFrame) -> tuple[list[Quantiles], Mixture]:
-    """Return each column's map, and the distribution of the scores."""
+    """Return each column's map, and the distribution of the whitened parameters."""
     if table.empty:
         raise ValueError(f"The table of prior draws is empty; its shape is {table.shape}.")
     rng = np.random.default_rng(0)
@@ -46,7 +47,7 @@ def fit_draws(table: pd.DataFrame) -> tuple[list[Quantiles], Mixture]:
 
 
 def _fit_marginal(draws: Floats, within: Floats) -> tuple[Quantiles, Floats]:
-    """Choose the map that makes a column most nearly normal, and return it with the scores."""
+    """Choose the map that makes a column most nearly normal, and return it with its values."""
     values, level, counts = np.unique(draws, return_inverse=True, return_counts=True)
     if len(values) <= _FEW_VALUES:
         below = np.cumsum(counts) - counts

@@ -9,7 +9,7 @@ from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF
 
 from skactive.inputs import Floats, Rows
-from skactive.models.bayesian.linear import BayesianLinearModel
+from skactive.models.bayesian.linear import BayesianLinearModel, nuisance_posterior
 from skactive.models.beliefs.gaussian import ProcessBelief
 from skactive.models.posterior import Posterior
 
@@ -36,13 +36,13 @@ def nuisance_responder(model: Any, targets: list[Any]) -> Respond:
     """The same, were the target parameters known."""
     if not isinstance(model, BayesianLinearModel):
         raise ValueError(f"targets needs named parameters; {type(model).__name__} has none.")
-    return lambda X: model.nuisance_posterior(X, targets)
+    return lambda X: nuisance_posterior(model, X, targets)
 
 
 def row_gains(posterior: Posterior) -> Floats:
     """The gain from each row alone."""
     ratio = np.maximum(posterior.variance, 0.0) / _noise(posterior)
-    return np.asarray(0.5 * _outputs(posterior) * np.log1p(ratio))
+    return 0.5 * _outputs(posterior) * np.log1p(ratio)
 
 
 def joint_gain(posterior: Posterior) -> float:

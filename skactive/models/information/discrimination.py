@@ -9,14 +9,14 @@ import pandas as pd
 from scipy.special import softmax
 
 from skactive.inputs import Floats, Rows, Seed, as_generator, check_count
-from skactive.models.bayesian.information import LEAST_DRAWS, Gain, exact_gain, report
-from skactive.models.bayesian.knowledge import Knowledge
-from skactive.models.bayesian.laplace import Bracket
-from skactive.models.bayesian.nested import EFFORTS, SETS, Draws, Effort, Estimate, first_settled
-from skactive.models.bayesian.normals import log_sum_exp
-from skactive.models.bayesian.parametric import ParametricModel
-from skactive.models.bayesian.quadrature import jackknife, pooled_gains, sets_and_pool
-from skactive.models.bayesian.simulator import Runs
+from skactive.models.bayesian.parametric import ParametricModel, current_posterior, read_factors
+from skactive.models.inference.normals import log_sum_exp
+from skactive.models.inference.particles import ParticlePosterior
+from skactive.models.inference.simulator import FactorValues
+from skactive.models.information.estimate import LEAST_DRAWS, Gain, exact_gain, report
+from skactive.models.information.laplace import Bracket
+from skactive.models.information.nested import EFFORTS, SETS, Draws, Effort, Estimate, first_settled
+from skactive.models.information.quadrature import jackknife, pooled_gains, sets_and_pool
 
 Models = Mapping[Any, Any] | Sequence[Any]
 
@@ -104,8 +104,8 @@ def model_information_gain(
     if not all(isinstance(model, ParametricModel) for model in rivals):
         raise TypeError("model_information_gain compares models given as ParametricModel.")
     weights = np.maximum(model_probabilities(models, prior).to_numpy(), 1e-300)
-    states = [model.knowledge() for model in rivals]
-    tables = [model.read_runs(X, state) for model, state in zip(rivals, states, strict=True)]
+    states = [current_posterior(model) for model in rivals]
+    tables = [read_factors(model, X, state) for model, state in zip(rivals, states, strict=True)]
     if not len(tables[0]):
         return exact_gain(0.0 if joint else np.empty(0))
     kinds = [
@@ -136,18 +136,22 @@ def _named(models: Models) -> dict[Any, Any]:
 
 
 def _checked_draws(
-    runs: Runs, measurements: int, n_draws: int, rng: np.random.Generator, knowledge: Knowledge
+    runs: FactorValues,
+    measurements: int,
+    n_draws: int,
+    rng: np.random.Generator,
+    posterior: ParticlePosterior,
 ) -> Draws:
-    draws = Draws(knowledge, measurements, n_draws, rng)
+    draws = Draws(posterior, measurements, n_draws, rng)
     both = np.hstack([draws.outer, draws.inner])
     for rows in runs.pieces(both[..., 0].size):
-        knowledge.outcomes(both, runs.take(rows))
+        posterior.outcomes(both, runs.take(rows))
     return draws
 
 
-def _on_grid(draws: list[Draws], runs: list[Runs], weights: Floats) -> Estimate | None:
+def _on_grid(draws: list[Draws], runs: list[FactorValues], weights: Floats) -> Estimate | None:
     """The gain about model and parameters together, less that about each model's parameters."""
-    each = [d.knowledge.outcomes(d.inner, run) for d, run in zip(draws, runs, strict=True)]
+    each = [d.posterior.outcomes(d.inner, run) for d, run in zip(draws, runs, strict=True)]
     means = np.hstack([outcomes.mean for outcomes in each])
     scales = np.hstack([np.broadcast_to(outcomes.scale, outcomes.mean.shape) for outcomes in each])
     is_constant = np.all(scales == scales.flat[0])
@@ -159,7 +163,7 @@ def _on_grid(draws: list[Draws], runs: list[Runs], weights: Floats) -> Estimate 
     return None if np.isnan(values).any() else Estimate(values)
 
 
-def _nested(draws: list[Draws], runs: list[Runs], weights: Floats) -> Estimate:
+def _nested(draws: list[Draws], runs: list[FactorValues], weights: Floats) -> Estimate:
     """The mean, over results imagined under each model, of how far they shift its probability."""
     imagined = [d.imagine(run) for d, run in zip(draws, runs, strict=True)]
 
@@ -167,7 +171,7 @@ def _nested(draws: list[Draws], runs: list[Runs], weights: Floats) -> Estimate:
         y, own_fit = imagined[true]
         if effort is None:
             return draws[model].shared_predictive(runs[model], y, own_fit)[0]
-        free = np.ones(draws[model].knowledge.n_parameters, dtype=bool)
+        free = np.ones(draws[model].posterior.n_parameters, dtype=bool)
         return draws[model].laplace_predictive(runs[model], y, free, effort)
 
     def shift(true: int, effort: Effort | None) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from skactive.inputs import Bools, Floats, Ints
-from skactive.models.bayesian.normals import Mixture, Normal, even_normals, standard_log_density
+from skactive.models.inference.normals import Mixture, Normal, sobol_normals, standard_log_density
 
 LogDensity = Callable[[Floats], Floats]
 
@@ -72,7 +72,7 @@ class Population:
 
     def independent_step(self, normals: Floats) -> float:
         """Propose fresh draws, which settles a Gaussian at once; return the share accepted."""
-        # A normal that was fitted to a particle flatters it and would shrink the population,
+        # Cross-fitted proposals: a normal fitted to a particle is biased toward it,
         # so each half draws from the fit to the other. Copies lie side by side, in one half.
         halves = np.array_split(self.z, 2, axis=1)
         fits = [Normal.fit(half) for half in reversed(halves)]
@@ -136,7 +136,7 @@ def bridge_evidence(
 ) -> float:
     """Refine the log integral of a density from draws of it, by bridge sampling."""
     fitted, ours = np.array_split(z, 2)
-    normals = even_normals(rng, 1, *ours.shape)[0]
+    normals = sobol_normals(rng, 1, *ours.shape)[0]
 
     def bridge(known: Normal | Mixture, theirs: Floats) -> tuple[float, float]:
         own, other = (log_density(points) - known.log_density(points) for points in (ours, theirs))
@@ -167,7 +167,7 @@ def _next_step(log_weights: Floats, room: Floats) -> Floats:
     def is_safe(step: Floats) -> Bools:
         weights = np.exp(step * log_weights)
         total, squares = weights.sum(axis=1), np.einsum("ij,ij->i", weights, weights)
-        return np.asarray((total**2 / squares)[:, None] >= wanted)
+        return (total**2 / squares)[:, None] >= wanted
 
     # A finished population takes a step too small to matter.
     room = np.maximum(room, 1e-300)

@@ -10,16 +10,17 @@ from scipy.special import ndtri, softmax
 from scipy.stats import qmc
 
 from skactive.inputs import Bools, Floats, Ints
+from skactive.linalg import safe_cholesky
 
 _SOBOL_BITS = 30
 _DRAWS_PER_MATCHED_DIMENSION = 4
 
 
-def even_normals(rng: np.random.Generator, sets: int, size: int, dimensions: int) -> Floats:
+def sobol_normals(rng: np.random.Generator, sets: int, size: int, dimensions: int) -> Floats:
     """Independent sets of quasi-random standard normals, of shape (sets, size, dimensions)."""
     engines = (qmc.Sobol(dimensions, bits=_SOBOL_BITS, rng=rng) for _ in range(sets))
     points = np.stack([engine.random_base2((size - 1).bit_length())[:size] for engine in engines])
-    return np.asarray(ndtri(points + 2.0 ** -(_SOBOL_BITS + 1)))
+    return ndtri(points + 2.0 ** -(_SOBOL_BITS + 1))
 
 
 def match_moments(normals: Floats) -> Floats:
@@ -57,7 +58,7 @@ class Normal:
     def log_density(self, points: Floats) -> Floats:
         """The log density at each point."""
         volume = np.log(np.abs(np.diagonal(self.root, axis1=-2, axis2=-1))).sum(axis=-1)
-        return np.asarray(standard_log_density(self.whiten(points)) - volume[..., None])
+        return standard_log_density(self.whiten(points)) - volume[..., None]
 
     def marginal(self, kept: Bools) -> Self:
         """The distribution of some of the coordinates."""
@@ -106,7 +107,7 @@ class Mixture:
 
     def draw(self, normals: Floats, rng: np.random.Generator) -> Floats:
         """Turn standard normals of shape (..., m, d) into draws."""
-        chosen = choose(self.weights, normals.shape[:-1], rng)
+        chosen = assign_components(self.weights, normals.shape[:-1], rng)
         return _colour_each(self.components.mean[chosen], self.components.root[chosen], normals)
 
     def draw_given(
@@ -114,7 +115,9 @@ class Mixture:
     ) -> Floats:
         """Draw the other coordinates, (groups, m, free), for each row of the fixed ones."""
         fit = self.components.marginal(fixed).log_density(values).T
-        chosen = choose(softmax(fit + np.log(self.weights), axis=1), normals.shape[:-1], rng)
+        chosen = assign_components(
+            softmax(fit + np.log(self.weights), axis=1), normals.shape[:-1], rng
+        )
         free = self.components.given(fixed, values)
         means = free.mean[chosen, np.arange(len(values))[:, None]]
         return _colour_each(means, free.root[chosen, 0], normals)
@@ -128,32 +131,25 @@ class Mixture:
         return Normal(self.weights @ means, safe_cholesky(np.tensordot(self.weights, spreads, 1)))
 
 
-def choose(weights: Floats, shape: tuple[int, ...], rng: np.random.Generator) -> Ints:
+def assign_components(weights: Floats, shape: tuple[int, ...], rng: np.random.Generator) -> Ints:
     """Assign a component to each draw, in the right proportions in any stretch of draws."""
     places = (golden * np.arange(shape[-1]) + rng.uniform(size=(*shape[:-1], 1))) % 1
     limits = np.cumsum(weights, axis=-1)[..., None, :-1]
-    return np.asarray((places[..., None] > limits).sum(axis=-1))
+    return (places[..., None] > limits).sum(axis=-1)
 
 
 def _colour_each(means: Floats, roots: Floats, normals: Floats) -> Floats:
-    return np.asarray(means + np.einsum("...ij,...j->...i", roots, normals))
+    return means + np.einsum("...ij,...j->...i", roots, normals)
 
 
 def log_sum_exp(values: Floats, axis: int = -1) -> Floats:
     """Like scipy's ``logsumexp``, which takes several times as long."""
     top = np.maximum(values.max(axis=axis, keepdims=True), -1e300)
     total = np.exp(np.maximum(values - top, -100.0)).sum(axis=axis)
-    return np.asarray(np.log(total) + top.squeeze(axis))
+    return np.log(total) + top.squeeze(axis)
 
 
 def standard_log_density(points: Floats) -> Floats:
     """The log density of the standard normal over the last axis."""
     squares = np.einsum("...i,...i->...", points, points)
-    return np.asarray(-0.5 * (squares + points.shape[-1] * np.log(2 * np.pi)))
-
-
-def safe_cholesky(matrices: Floats) -> Floats:
-    """Cholesky factors of matrices that may be singular, or made indefinite by rounding."""
-    diagonal = np.diagonal(matrices, axis1=-2, axis2=-1)
-    jitter = 1e-13 * diagonal + 1e-100
-    return np.linalg.cholesky(matrices + jitter[..., None] * np.eye(matrices.shape[-1]))
+    return -0.5 * (squares + points.shape[-1] * np.log(2 * np.pi))

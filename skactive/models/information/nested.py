@@ -14,10 +14,10 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from skactive.inputs import Bools, Floats, check_memory
-from skactive.models.bayesian.knowledge import Knowledge, Results
-from skactive.models.bayesian.laplace import Bracket, bracket, log_integral
-from skactive.models.bayesian.normals import even_normals, log_sum_exp, match_moments
-from skactive.models.bayesian.simulator import PIECE, Runs
+from skactive.models.inference.normals import log_sum_exp, match_moments, sobol_normals
+from skactive.models.inference.particles import ParticlePosterior, Results
+from skactive.models.inference.simulator import PIECE, FactorValues
+from skactive.models.information.laplace import Bracket, bracket, log_integral
 
 #: Independent sets of draws, whose scatter gives the standard error.
 SETS = 8
@@ -52,54 +52,62 @@ class Draws:
     """Outer and inner draws, made once and shared by all candidates."""
 
     def __init__(
-        self, knowledge: Knowledge, measurements: int, n_draws: int, rng: np.random.Generator
+        self,
+        posterior: ParticlePosterior,
+        measurements: int,
+        n_draws: int,
+        rng: np.random.Generator,
     ) -> None:
-        size = knowledge.n_parameters
+        size = posterior.n_parameters
         check_memory(100 * n_draws * (size + measurements), f"{measurements:,} joint measurements")
         even = measurements if measurements <= _MANY_MEASUREMENTS else min(size, measurements)
-        normals = match_moments(even_normals(rng, SETS, n_draws // SETS, size + even))
-        self.knowledge, self.rng = knowledge, rng
-        self.outer, self.noise = knowledge.draw(normals[..., :size], rng), normals[..., size:]
+        normals = match_moments(sobol_normals(rng, SETS, n_draws // SETS, size + even))
+        self.posterior, self.rng = posterior, rng
+        self.outer, self.noise = posterior.draw(normals[..., :size], rng), normals[..., size:]
 
     @cached_property
     def inner(self) -> Floats:
         """Draws for the inner integral, (sets, draws, d)."""
         _, size, dimensions = self.outer.shape
-        normals = match_moments(even_normals(self.rng, SETS, 4 * size, dimensions))
-        return self.knowledge.draw(normals, self.rng)
+        normals = match_moments(sobol_normals(self.rng, SETS, 4 * size, dimensions))
+        return self.posterior.draw(normals, self.rng)
 
-    def imagine(self, runs: Runs) -> tuple[Floats, Floats]:
+    def imagine(self, runs: FactorValues) -> tuple[Floats, Floats]:
         """A result for each outer draw, (measurements, sets, draws), and its log probability."""
-        outcomes = self.knowledge.outcomes(self.outer, runs)
+        outcomes = self.posterior.outcomes(self.outer, runs)
         is_few = len(outcomes.mean) <= _MANY_MEASUREMENTS
         noise = self.noise if is_few else self._aligned_noise(runs)
         y = outcomes.quantile(np.moveaxis(noise, -1, 0))
         return y, outcomes.log_prob(y).sum(axis=0)
 
-    def _aligned_noise(self, runs: Runs) -> Floats:
+    def _aligned_noise(self, runs: FactorValues) -> Floats:
         """Noise that is evenly spread in the directions in which the parameters act."""
         z = self.inner[0]
-        outcomes = self.knowledge.outcomes(z, runs)
+        outcomes = self.posterior.outcomes(z, runs)
         slopes = outcomes.mean @ (z - z.mean(axis=0))
         spread = np.sqrt(outcomes.variance.mean(axis=1, keepdims=True)) + 1e-100
         axes = np.linalg.qr(slopes / spread)[0]
         noise = self.rng.standard_normal((*self.noise.shape[:2], len(axes)))
-        return np.asarray(noise + (self.noise - noise @ axes) @ axes.T)
+        return noise + (self.noise - noise @ axes) @ axes.T
 
-    def fits(self, runs: Runs, y: Floats) -> Iterator[Floats]:
+    def fits(self, runs: FactorValues, y: Floats) -> Iterator[Floats]:
         """For each set, the log probability of each of its results under each inner draw."""
         for inner, results in zip(self.inner, np.moveaxis(y, 1, 0), strict=True):
-            yield self.knowledge.outcomes(inner, runs).cross_log_prob(results)
+            yield self.posterior.outcomes(inner, runs).cross_log_prob(results)
 
-    def shared_predictive(self, runs: Runs, y: Floats, own_fit: Floats) -> tuple[Bracket, Floats]:
+    def shared_predictive(
+        self, runs: FactorValues, y: Floats, own_fit: Floats
+    ) -> tuple[Bracket, Floats]:
         """Bracket log p(y) with the inner draws; also give the posterior mean of log p(y | z)."""
         log_sums, mean_fits = np.stack([weigh(fit) for fit in self.fits(runs, y)], axis=1)
         # The draw behind a result is one more draw from its posterior.
         mean_fits = own_fit + expit(log_sums - own_fit) * (mean_fits - own_fit)
         return bracket(log_sums, self.inner.shape[1], own_fit), mean_fits
 
-    def laplace_predictive(self, runs: Runs, y: Floats, free: Bools, effort: Effort) -> Bracket:
-        """Bracket the log probability of each result given its own scores that are not free."""
+    def laplace_predictive(
+        self, runs: FactorValues, y: Floats, free: Bools, effort: Effort
+    ) -> Bracket:
+        """Bracket the log probability of each result given its own parameters that are not free."""
         size = y.shape[2] // effort.thinning
         outer = self.outer[:, :size].reshape(SETS * size, -1)
         starts = self._starts(runs, y[..., :size], effort.starts)
@@ -109,7 +117,7 @@ class Draws:
         for part in (slice(first, first + step) for first in range(0, len(outer), step)):
             own, results = outer[part], [Results(runs, measured[:, :, part])]
             after = log_integral(
-                self.knowledge, results, own, free, starts[part], effort.draws, self.rng
+                self.posterior, results, own, free, starts[part], effort.draws, self.rng
             )
             parts.append(after - self._log_mass(own, free, effort))
         low, high = np.concatenate([[part.low, part.high] for part in parts], axis=1)
@@ -117,19 +125,19 @@ class Draws:
 
     def _log_mass(self, own: Floats, free: Bools, effort: Effort) -> Bracket:
         """The same integral before the imagined results."""
-        knowledge = self.knowledge
+        posterior = self.posterior
         if free.all():
-            return Bracket.exact(np.full(len(own), knowledge.log_evidence))
-        if not knowledge.results:
+            return Bracket.exact(np.full(len(own), posterior.log_evidence))
+        if not posterior.results:
             return Bracket.exact(
-                knowledge.simulator.prior.scores.marginal(~free).log_density(own[:, ~free])
+                posterior.simulator.prior.whitened.marginal(~free).log_density(own[:, ~free])
             )
         starts = self.rng.choice(self.inner[0], (len(own), effort.starts))
-        return log_integral(knowledge, [], own, free, starts, effort.draws, self.rng)
+        return log_integral(posterior, [], own, free, starts, effort.draws, self.rng)
 
-    def _starts(self, runs: Runs, y: Floats, count: int) -> Floats:
+    def _starts(self, runs: FactorValues, y: Floats, count: int) -> Floats:
         """For each result, the inner draw that fits it best within each of ``count`` regions."""
-        starts, overall = [], self.knowledge.overall
+        starts, overall = [], self.posterior.overall
         for inner, fit in zip(self.inner, self.fits(runs, y), strict=True):
             whitened = overall.whiten(inner)
             nearest = cdist(whitened, whitened[:count], "sqeuclidean").argmin(axis=1)
@@ -138,14 +146,15 @@ class Draws:
         return np.concatenate(starts)
 
 
-def nested_gain(draws: Draws, runs: Runs, targets: Bools) -> Estimate:
+def nested_gain(draws: Draws, runs: FactorValues, targets: Bools) -> Estimate:
     """The gain about the ``targets`` from all ``runs``: log p(y | targets) - log p(y)."""
     y, own_fit = draws.imagine(runs)
 
     def attempts() -> Iterator[Bracket]:
         if targets.all():
             predictive, mean_fits = draws.shared_predictive(runs, y, own_fit)
-            # Averaging over the posterior leaves the mean as it is, and lowers the variance.
+            # Rao-Blackwellisation: averaging over the posterior keeps the mean and lowers the
+            # variance.
             yield Bracket.exact(mean_fits) - predictive
         for effort in EFFORTS:
             predictive = draws.laplace_predictive(runs, y, np.ones_like(targets), effort)
@@ -188,24 +197,28 @@ def weigh(fit: Floats) -> Floats:
 
 
 def plain_nested_gain(
-    knowledge: Knowledge, runs: Runs, targets: Bools, n_draws: int, rng: np.random.Generator
+    posterior: ParticlePosterior,
+    runs: FactorValues,
+    targets: Bools,
+    n_draws: int,
+    rng: np.random.Generator,
 ) -> Estimate:
     """Textbook nested Monte Carlo with as many inner as outer draws. It is too high on average."""
-    size, dimensions = n_draws // SETS, knowledge.n_parameters
-    outer = knowledge.draw(rng.standard_normal((SETS, size, dimensions)), rng)
-    inner = knowledge.draw(rng.standard_normal((SETS, n_draws, dimensions)), rng)
+    size, dimensions = n_draws // SETS, posterior.n_parameters
+    outer = posterior.draw(rng.standard_normal((SETS, size, dimensions)), rng)
+    inner = posterior.draw(rng.standard_normal((SETS, n_draws, dimensions)), rng)
     low, high = np.empty((2, SETS, size))
     for index, own in enumerate(outer):
-        outcomes = knowledge.outcomes(own, runs)
+        outcomes = posterior.outcomes(own, runs)
         y = outcomes.simulate(rng.standard_normal(outcomes.mean.shape), rng)
         fit = outcomes.log_prob(y).sum(axis=0)
         given = Bracket.exact(fit)
         if not targets.all():
             normals = rng.standard_normal((size, n_draws, dimensions - targets.sum()))
-            groups = knowledge.draw_given(targets, own, normals, rng)
+            groups = posterior.draw_given(targets, own, normals, rng)
             results = [Results(runs, y.reshape(len(runs), -1, size, 1))]
-            given = bracket(log_sum_exp(knowledge.log_likelihood(groups, results)), n_draws, fit)
-        marginal = log_sum_exp(knowledge.outcomes(inner[index], runs).cross_log_prob(y))
+            given = bracket(log_sum_exp(posterior.log_likelihood(groups, results)), n_draws, fit)
+        marginal = log_sum_exp(posterior.outcomes(inner[index], runs).cross_log_prob(y))
         gain = given - bracket(marginal, n_draws, fit)
         low[index], high[index] = gain.low, gain.high
     is_wide = np.mean(high - low) > _PLAIN_WIDTH * max(low.mean(), 1.0)

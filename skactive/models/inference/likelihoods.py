@@ -20,7 +20,7 @@ LOG_ZERO = -1e200
 
 
 @dataclass(frozen=True)
-class Outcomes:
+class Predictive:
     """The mean of each measurement under each draw, and a scale that broadcasts against it."""
 
     mean: Floats
@@ -57,7 +57,7 @@ class Outcomes:
         All families are exponential, so the (n, m) result is a single matrix product.
         """
         statistics, natural = self._exponential_form(y)
-        return np.asarray(np.vstack(statistics).T @ np.vstack(natural))
+        return np.vstack(statistics).T @ np.vstack(natural)
 
     def _exponential_form(self, y: Floats) -> tuple[list[Floats], list[Floats]]:
         raise NotImplementedError
@@ -79,7 +79,7 @@ class Outcomes:
         return type(self)(mean, scale.reshape(-1, *[1] * (mean.ndim - 1)))
 
 
-class Gaussian(Outcomes):
+class Gaussian(Predictive):
     """Real measurements; the scale is the standard deviation of their noise."""
 
     requirement = "a finite mean and a positive noise"
@@ -95,9 +95,7 @@ class Gaussian(Outcomes):
     def log_prob(self, y: Floats) -> Floats:
         result = (y - self.mean) * (math.sqrt(0.5) / self.scale)
         np.square(result, out=result)
-        return np.asarray(
-            np.subtract(-np.log(self.scale * math.sqrt(2 * math.pi)), result, out=result)
-        )
+        return np.subtract(-np.log(self.scale * math.sqrt(2 * math.pi)), result, out=result)
 
     def quantile(self, normals: Floats) -> Floats:
         return self.mean + self.scale * normals
@@ -111,7 +109,7 @@ class Gaussian(Outcomes):
         return [y, y**2, np.ones(y.shape[1])], [mean * precision, -0.5 * precision, offset]
 
 
-class Counts(Outcomes):
+class Counts(Predictive):
     """Whole-numbered measurements."""
 
     def stabilise(self, y: Floats) -> Floats:
@@ -133,7 +131,7 @@ class Poisson(Counts):
         return self.mean
 
     def log_prob(self, y: Floats) -> Floats:
-        return np.asarray(y * _log(self.mean) - self.mean - gammaln(y + 1))
+        return y * _log(self.mean) - self.mean - gammaln(y + 1)
 
     def quantile(self, normals: Floats) -> Floats:
         return self._counts(lambda rate: stats.poisson.ppf(_chances(normals), rate), normals)
@@ -181,12 +179,10 @@ class Binomial(Counts):
         return np.asarray(rng.binomial(self.scale.astype(int), self.mean / self.scale), dtype=float)
 
     def stabilise(self, y: Floats) -> Floats:
-        return np.asarray(2 * np.sqrt(self.scale) * np.arcsin(np.sqrt(y / self.scale)))
+        return 2 * np.sqrt(self.scale) * np.arcsin(np.sqrt(y / self.scale))
 
     def destabilise(self, stable: Floats) -> Floats:
-        return np.asarray(
-            self.scale * np.sin(np.clip(stable / (2 * np.sqrt(self.scale)), 0, np.pi / 2)) ** 2
-        )
+        return self.scale * np.sin(np.clip(stable / (2 * np.sqrt(self.scale)), 0, np.pi / 2)) ** 2
 
     def _exponential_form(self, y: Floats) -> tuple[list[Floats], list[Floats]]:
         chance = self.mean / self.scale
@@ -194,11 +190,11 @@ class Binomial(Counts):
         return statistics, [_log(chance), _log(1 - chance), np.ones(chance.shape[1])]
 
     def _log_ways(self, y: Floats) -> Floats:
-        return np.asarray(gammaln(self.scale + 1) - gammaln(y + 1) - gammaln(self.scale - y + 1))
+        return gammaln(self.scale + 1) - gammaln(y + 1) - gammaln(self.scale - y + 1)
 
 
 def _chances(normals: Floats) -> Floats:
-    return np.asarray(ndtr(normals.clip(-7.0, 7.0)))
+    return ndtr(normals.clip(-7.0, 7.0))
 
 
 def _log(values: Floats) -> Floats:

@@ -9,15 +9,16 @@ from typing import Self, TypeVar
 import numpy as np
 
 from skactive.inputs import Bools, Floats
-from skactive.models.bayesian.likelihoods import LOG_ZERO, Outcomes
-from skactive.models.bayesian.normals import Normal, even_normals
-from skactive.models.bayesian.simulator import Runs, Simulator
-from skactive.models.bayesian.smc import LogDensity, Population, bridge_evidence
+from skactive.models.inference.likelihoods import LOG_ZERO, Predictive
+from skactive.models.inference.normals import Normal, sobol_normals
+from skactive.models.inference.simulator import FactorValues, Simulator
+from skactive.models.inference.smc import LogDensity, Population, bridge_evidence
 
 Result = TypeVar("Result")
 
 _CHECK_DRAWS = 4096
-#: Runs that are undefined for the same ones of this many draws rule parameters out together.
+#: Runs that are undefined for the same ones of this many draws rule parameters out
+#: together.
 _PATTERN_DRAWS = 256
 
 
@@ -37,10 +38,10 @@ class Results:
     results have further axes, which broadcast against those of the draws.
     """
 
-    runs: Runs
+    runs: FactorValues
     y: Floats
 
-    def pieces(self, simulator: Simulator, z: Floats) -> Iterator[tuple[Outcomes, Floats, Bools]]:
+    def pieces(self, simulator: Simulator, z: Floats) -> Iterator[tuple[Predictive, Floats, Bools]]:
         """Yield predictions, measurements and which were made, for a few runs at a time."""
         for rows in self.runs.pieces(self.y.shape[1] * z[..., 0].size):
             y = self.y[rows].reshape(-1, *self.y.shape[2:])
@@ -58,8 +59,8 @@ def appended(results: tuple[Results, ...], new: Results) -> tuple[Results, ...]:
 
 
 @dataclass(frozen=True)
-class Knowledge:
-    """The current distribution of the scores. Without ``particles`` it is the prior itself."""
+class ParticlePosterior:
+    """The distribution of the whitened parameters; without ``particles``, the prior itself."""
 
     simulator: Simulator
     results: tuple[Results, ...] = ()
@@ -68,14 +69,14 @@ class Knowledge:
 
     @property
     def n_parameters(self) -> int:
-        """The number of scores."""
+        """The number of whitened parameters."""
         return len(self.simulator.prior.names)
 
     @property
     def overall(self) -> Normal:
         """The normal with the same mean and covariance."""
         if self.particles is None:
-            return self.simulator.prior.scores.overall
+            return self.simulator.prior.whitened.overall
         return Normal.fit(self.particles)
 
     def log_likelihood(self, z: Floats, results: Sequence[Results]) -> Floats:
@@ -95,9 +96,9 @@ class Knowledge:
         return self.simulator.prior.log_density(z) + self.log_likelihood(z, [*self.results, *more])
 
     def updated(self, new: Results, n_draws: int, rng: np.random.Generator) -> Self:
-        """The knowledge after more results."""
+        """The posterior after more results."""
         if self.particles is None:
-            start = self.draw(even_normals(rng, 1, n_draws, self.n_parameters), rng)
+            start = self.draw(sobol_normals(rng, 1, n_draws, self.n_parameters), rng)
         else:
             start = self.particles[None]
         population = Population(start, self.log_density, self.likelihood_of([new]), rng)
@@ -112,9 +113,9 @@ class Knowledge:
         return replace(after, log_evidence=evidence)
 
     def draw(self, normals: Floats, rng: np.random.Generator) -> Floats:
-        """Draw scores (sets, size, d) that are spread as evenly as ``normals``, where possible."""
+        """Draw points (sets, size, d) that are spread as evenly as ``normals``, where possible."""
         if self.particles is None:
-            return self.simulator.prior.scores.draw(normals, rng)
+            return self.simulator.prior.whitened.draw(normals, rng)
         order = np.resize(rng.permutation(len(self.particles)), normals[..., 0].size)
         start = self.particles[rng.permutation(order)][None]
         population = Population(start, self.log_density, self.likelihood_of([]), rng)
@@ -126,12 +127,12 @@ class Knowledge:
     def draw_given(
         self, fixed: Bools, z: Floats, normals: Floats, rng: np.random.Generator
     ) -> Floats:
-        """Draw a group of scores for each row of ``z`` that agrees with it where ``fixed``."""
-        free = self.simulator.prior.scores.draw_given(fixed, z[:, fixed], normals, rng)
+        """Draw a group of points for each row of ``z`` that agrees with it where ``fixed``."""
+        free = self.simulator.prior.whitened.draw_given(fixed, z[:, fixed], normals, rng)
         groups = with_free(z[:, None], ~fixed, free)
         if not self.results:
             return groups
-        return Knowledge(self.simulator).condition(groups, ~fixed, [], self.results, rng)
+        return ParticlePosterior(self.simulator).condition(groups, ~fixed, [], self.results, rng)
 
     def condition(
         self,
@@ -141,7 +142,7 @@ class Knowledge:
         new: Sequence[Results],
         rng: np.random.Generator,
     ) -> Floats:
-        """Move the free scores of groups that already reflect ``seen`` to reflect ``new`` too."""
+        """Move the free parameters of groups that reflect ``seen`` to reflect ``new`` too."""
         anchor = groups[:, :1]
         population = Population(
             groups[..., free],
@@ -153,10 +154,10 @@ class Knowledge:
         return with_free(anchor, free, population.z)
 
     def likelihood_of(self, results: Sequence[Results]) -> LogDensity:
-        """``log_likelihood`` as a function of the scores alone."""
+        """``log_likelihood`` as a function of the whitened parameters alone."""
         return lambda z: self.log_likelihood(z, results)
 
-    def outcomes(self, z: Floats, runs: Runs) -> Outcomes:
+    def outcomes(self, z: Floats, runs: FactorValues) -> Predictive:
         """Predict, insisting on a distribution for every draw; see ``where_defined``."""
         outcomes = self.simulator.outcomes(z, runs)
         if not outcomes.defined.all():
@@ -164,7 +165,7 @@ class Knowledge:
         return outcomes
 
     def where_defined(
-        self, runs: Runs, compute: Callable[[Self], Result], rng: np.random.Generator
+        self, runs: FactorValues, compute: Callable[[Self], Result], rng: np.random.Generator
     ) -> Result:
         """Compute something; if need be, without the parameters that are undefined at ``runs``."""
         try:
@@ -179,8 +180,8 @@ class Knowledge:
 
     def row_by_row(
         self,
-        runs: Runs,
-        compute: Callable[[Runs, Self], Sequence[Result]],
+        runs: FactorValues,
+        compute: Callable[[FactorValues, Self], Sequence[Result]],
         rng: np.random.Generator,
     ) -> Sequence[Result]:
         """The same with a result per run, for which only that run rules parameters out."""
@@ -188,7 +189,7 @@ class Knowledge:
             return compute(runs, self)
         except UndefinedError as error:
             cause = str(error)
-        z = self.draw(even_normals(rng, 1, _PATTERN_DRAWS, self.n_parameters), rng)[0]
+        z = self.draw(sobol_normals(rng, 1, _PATTERN_DRAWS, self.n_parameters), rng)[0]
         alike: dict[bytes, list[int]] = {}
         for row in range(len(runs)):
             pattern = self.simulator.outcomes(z, runs.take([row])).defined.all(axis=0)
@@ -210,7 +211,7 @@ class Knowledge:
         if cause:
             warnings.warn(f"{cause} Such draws are ruled out.", UndefinedWarning, stacklevel=4)
 
-    def _describe_undefined(self, z: Floats, runs: Runs) -> str:
+    def _describe_undefined(self, z: Floats, runs: FactorValues) -> str:
         """Name the run at which the model fails most often; empty if it never does."""
         failures = []
         for rows in runs.pieces(len(z)):

@@ -8,12 +8,12 @@ targets, and what a run teaches those is subtracted.
 
 import numpy as np
 
-from skactive.inputs import Bools, Floats
-from skactive.models.bayesian.knowledge import Knowledge, Results, appended
-from skactive.models.bayesian.nested import weigh
-from skactive.models.bayesian.normals import even_normals, match_moments
-from skactive.models.bayesian.scalar import group_gains, in_pieces, sharp_gains
-from skactive.models.bayesian.simulator import Runs
+from skactive.inputs import Bools, Floats, draw_seed
+from skactive.models.inference.normals import match_moments, sobol_normals
+from skactive.models.inference.particles import ParticlePosterior, Results, appended
+from skactive.models.inference.simulator import FactorValues
+from skactive.models.information.nested import weigh
+from skactive.models.information.scalar import group_gains, in_pieces, sharp_gains
 
 _GROUPS = 32
 _GROUP_DRAWS = 256
@@ -26,69 +26,71 @@ _NESTED_REACH = 3.0
 class Lookahead:
     """Possible posteriors after the runs that are planned."""
 
-    def __init__(self, knowledge: Knowledge, targets: Bools, rng: np.random.Generator) -> None:
-        self.knowledge, self.rng = knowledge, rng
-        size = knowledge.n_parameters
+    def __init__(
+        self, posterior: ParticlePosterior, targets: Bools, rng: np.random.Generator
+    ) -> None:
+        self.posterior, self.rng = posterior, rng
+        size = posterior.n_parameters
         # Each stretch of a Sobol sequence is itself evenly spread.
-        sequence = even_normals(rng, 1, (_GROUPS + 1) * _GROUP_DRAWS, size)
+        sequence = sobol_normals(rng, 1, (_GROUPS + 1) * _GROUP_DRAWS, size)
         normals = match_moments(sequence.reshape(-1, _GROUP_DRAWS, size))
-        draws = knowledge.draw(normals, rng)
+        draws = posterior.draw(normals, rng)
         self.truths, self.imagined = draws[0, :_GROUPS], tuple[Results, ...]()
         self.free, self.groups = [np.ones(size, dtype=bool)], [draws[1:]]
         if not targets.all():
             self.free.append(~targets)
             self.groups.append(
-                knowledge.draw_given(targets, self.truths, normals[1:, :, ~targets], rng)
+                posterior.draw_given(targets, self.truths, normals[1:, :, ~targets], rng)
             )
 
-    def plan(self, runs: Runs) -> None:
+    def plan(self, runs: FactorValues) -> None:
         """Imagine the results of more runs."""
-        outcomes = self.knowledge.outcomes(self.truths, runs)
-        normals = self.rng.permutation(even_normals(self.rng, 1, _GROUPS, len(outcomes.mean))[0])
+        outcomes = self.posterior.outcomes(self.truths, runs)
+        normals = self.rng.permutation(sobol_normals(self.rng, 1, _GROUPS, len(outcomes.mean))[0])
         y = outcomes.quantile(normals.T)
         new = Results(runs, y.reshape(len(runs), -1, _GROUPS, 1))
         self.groups = [
-            self.knowledge.condition(groups, free, self.imagined, [new], self.rng)
+            self.posterior.condition(groups, free, self.imagined, [new], self.rng)
             for groups, free in zip(self.groups, self.free, strict=True)
         ]
         self.imagined = appended(self.imagined, new)
 
-    def gains(self, runs: Runs) -> Floats:
+    def gains(self, runs: FactorValues) -> Floats:
         """The expected information that each run would add."""
-        is_scalar = self.knowledge.simulator.count_outputs(runs) == 1
+        is_scalar = self.posterior.simulator.count_outputs(runs) == 1
         gains_within = self._scalar_gains if is_scalar else self._vector_gains
-        seed = int(self.rng.integers(2**63))
+        seed = draw_seed(self.rng)
         whole, *nuisance = (gains_within(groups, runs, seed) for groups in self.groups)
-        return np.asarray(np.maximum((whole - sum(nuisance)).mean(axis=1), 0.0))
+        return np.maximum((whole - sum(nuisance)).mean(axis=1), 0.0)
 
-    def rough_gains(self, runs: Runs) -> Floats:
+    def rough_gains(self, runs: FactorValues) -> Floats:
         """The same from the variance of a few draws, at a small share of the cost."""
         few = (groups[:, :_ROUGH_DRAWS] for groups in self.groups)
         whole, *nuisance = (self._variance_gains(groups, runs) for groups in few)
-        return np.asarray(np.maximum((whole - sum(nuisance)).mean(axis=1), 0.0))
+        return np.maximum((whole - sum(nuisance)).mean(axis=1), 0.0)
 
-    def profiles(self, runs: Runs) -> Floats:
+    def profiles(self, runs: FactorValues) -> Floats:
         """Coordinates in which runs that teach the same lie close together."""
-        outcomes = self.knowledge.outcomes(self.truths, runs)
+        outcomes = self.posterior.outcomes(self.truths, runs)
         noise = np.sqrt(outcomes.variance.mean(axis=1, keepdims=True) + 1e-300)
         signal = (outcomes.mean - outcomes.mean.mean(axis=1, keepdims=True)) / noise
-        return np.asarray(signal.reshape(len(runs), -1))
+        return signal.reshape(len(runs), -1)
 
-    def _scalar_gains(self, groups: Floats, runs: Runs, seed: int) -> Floats:
-        gains = group_gains(self.knowledge, groups, runs)
+    def _scalar_gains(self, groups: Floats, runs: FactorValues, seed: int) -> Floats:
+        gains = group_gains(self.posterior, groups, runs)
         if (sharp := np.flatnonzero(np.isnan(gains).any(axis=1))).size:
             rough = sharp_gains(
-                self.knowledge, groups, runs.take(sharp), np.random.default_rng(seed)
+                self.posterior, groups, runs.take(sharp), np.random.default_rng(seed)
             )
             gains[sharp] = np.where(np.isnan(gains[sharp]), rough, gains[sharp])
         return gains
 
-    def _vector_gains(self, groups: Floats, runs: Runs, seed: int) -> Floats:
+    def _vector_gains(self, groups: Floats, runs: FactorValues, seed: int) -> Floats:
         gains = np.empty((len(runs), len(groups)))
         for row in range(len(runs)):
             rng, outcomes = (
                 np.random.default_rng(seed),
-                self.knowledge.outcomes(groups, runs.take([row])),
+                self.posterior.outcomes(groups, runs.take([row])),
             )
             y = outcomes.simulate(rng.standard_normal(outcomes.mean.shape), rng)
             for index in range(len(groups)):
@@ -98,16 +100,16 @@ class Lookahead:
         beyond = np.maximum(gains, self._variance_gains(groups, runs))
         return np.where(gains < _NESTED_REACH, gains, beyond)
 
-    def _variance_gains(self, groups: Floats, runs: Runs) -> Floats:
+    def _variance_gains(self, groups: Floats, runs: FactorValues) -> Floats:
         """The gain, (runs, groups), if the model were linear within each group."""
 
-        def gains_of(part: Runs) -> Floats:
-            outcomes = self.knowledge.outcomes(groups, part)
+        def gains_of(part: FactorValues) -> Floats:
+            outcomes = self.posterior.outcomes(groups, part)
             noise = (outcomes.variance.mean(axis=-1, keepdims=True) + 1e-300) * groups.shape[1]
             signal = (outcomes.mean - outcomes.mean.mean(axis=-1, keepdims=True)) / np.sqrt(noise)
             signal = signal.reshape(len(part), -1, *groups.shape[:2]).swapaxes(1, 2)
             # Outputs beyond the number of parameters vary only through curvature.
             ratios = np.linalg.eigvalsh(signal @ signal.mT)[..., -groups.shape[2] :]
-            return np.asarray(0.5 * np.log1p(np.maximum(ratios, 0.0)).sum(axis=-1))
+            return 0.5 * np.log1p(np.maximum(ratios, 0.0)).sum(axis=-1)
 
         return in_pieces(runs, groups, gains_of)

@@ -1,6 +1,6 @@
 """The integral of prior times likelihood, by importance sampling from Laplace fits.
 
-Each of n imagined results has its own integral, taken over the ``free`` scores. Arrays are
+Each of n imagined results has its own integral, taken over the ``free`` parameters. Arrays are
 (n, starts or draws, d).
 """
 
@@ -11,20 +11,20 @@ import numpy as np
 from scipy.special import softmax
 
 from skactive.inputs import Bools, Floats
-from skactive.models.bayesian.knowledge import Knowledge, Results, with_free
-from skactive.models.bayesian.likelihoods import Gaussian, Outcomes
-from skactive.models.bayesian.normals import (
+from skactive.linalg import safe_cholesky
+from skactive.models.inference.likelihoods import Gaussian, Predictive
+from skactive.models.inference.normals import (
     Normal,
-    choose,
+    assign_components,
     log_sum_exp,
-    safe_cholesky,
     standard_log_density,
 )
+from skactive.models.inference.particles import ParticlePosterior, Results, with_free
 
 _STEP = 1e-6
 _MOST_ITERATIONS = 20
 _WIDENING = 2.0
-#: The shares of draws from widened fits, and from the knowledge before the imagined results.
+#: The shares of draws from widened fits, and from the posterior before the imagined results.
 _WIDE_SHARE, _BROAD_SHARE = 3 / 16, 1 / 16
 
 
@@ -56,11 +56,11 @@ def bracket(log_sum: Floats, count: int, log_own: Floats) -> Bracket:
 def nudged(z: Floats, free: Bools) -> Floats:
     """Scores, then copies with each free one raised a little, along a new first axis."""
     nudges = np.vstack([np.zeros(len(free)), _STEP * np.eye(len(free))[free]])
-    return np.asarray(z + nudges.reshape(len(nudges), *[1] * (z.ndim - 1), -1))
+    return z + nudges.reshape(len(nudges), *[1] * (z.ndim - 1), -1)
 
 
 def sensitivities(
-    outcomes: Outcomes, steps: Floats | float, y: Floats | float = 0.0
+    outcomes: Predictive, steps: Floats | float, y: Floats | float = 0.0
 ) -> tuple[Floats, Floats]:
     """Turn predictions at ``nudged`` parameters into rows J (..., rows, free) and residuals r.
 
@@ -81,7 +81,7 @@ def sensitivities(
 
 
 def log_integral(
-    knowledge: Knowledge,
+    posterior: ParticlePosterior,
     more: Sequence[Results],
     own: Floats,
     free: Bools,
@@ -89,20 +89,20 @@ def log_integral(
     n_draws: int,
     rng: np.random.Generator,
 ) -> Bracket:
-    """Integrate over the free scores, holding the rest at those of ``own`` (n, d)."""
+    """Integrate over the free parameters, holding the rest at those of ``own`` (n, d)."""
     anchor, size = own[:, None], len(own)
-    modes, roots, heights = _fit(knowledge, more, with_free(anchor, free, starts[..., free]), free)
+    modes, roots, heights = _fit(posterior, more, with_free(anchor, free, starts[..., free]), free)
     volumes = np.log(np.diagonal(roots, axis1=-2, axis2=-1)).sum(axis=-1)
     # A poor fit can misjudge the mass of its mode, so the weights are flattened.
     weights = softmax(np.maximum(heights - volumes, -1e300) / 2, axis=1)
-    broad = knowledge.overall
+    broad = posterior.overall
     if not free.all():
         broad = broad.given(~free, own[:, ~free])
 
     n_wide, n_broad = int(_WIDE_SHARE * n_draws), int(_BROAD_SHARE * n_draws)
     normals = rng.standard_normal((size, n_draws, free.sum()))
     normals[:, :n_wide] *= _WIDENING
-    chosen = choose(weights, (size, n_draws), rng)
+    chosen = assign_components(weights, (size, n_draws), rng)
     draws, spreads = np.empty_like(normals), np.linalg.inv(roots)
     for start in range(modes.shape[1]):
         from_start = modes[:, start, None] + normals @ spreads[:, start]
@@ -115,23 +115,23 @@ def log_integral(
         whitened = (points - modes[:, start, None]) @ roots[:, start]
         level = (np.log(weights[:, start] + 1e-300) + volumes[:, start])[:, None]
         proposal = np.logaddexp(proposal, level + _log_fit_density(whitened))
-    log_weights = knowledge.log_density(with_free(anchor, free, points), more) - proposal
+    log_weights = posterior.log_density(with_free(anchor, free, points), more) - proposal
     return bracket(log_sum_exp(log_weights[:, :-1]), n_draws, log_weights[:, -1])
 
 
 def _log_fit_density(whitened: Floats) -> Floats:
     wide = standard_log_density(whitened / _WIDENING) - whitened.shape[-1] * np.log(_WIDENING)
     plain = standard_log_density(whitened) + np.log(1 - _WIDE_SHARE - _BROAD_SHARE)
-    return np.asarray(np.logaddexp(plain, wide + np.log(_WIDE_SHARE)))
+    return np.logaddexp(plain, wide + np.log(_WIDE_SHARE))
 
 
 def _fit(
-    knowledge: Knowledge, more: Sequence[Results], z: Floats, free: Bools
+    posterior: ParticlePosterior, more: Sequence[Results], z: Floats, free: Bools
 ) -> tuple[Floats, Floats, Floats]:
     """Climb by Fisher scoring; return the modes, Cholesky factors of their precisions, heights."""
-    height, length = knowledge.log_density(z, more), np.ones(z.shape[:-1])
+    height, length = posterior.log_density(z, more), np.ones(z.shape[:-1])
     for _ in range(_MOST_ITERATIONS):
-        gradient, precision = _local_quadratic(knowledge, more, z, free)
+        gradient, precision = _local_quadratic(posterior, more, z, free)
         root = safe_cholesky(precision)
         step = np.linalg.solve(root @ root.mT, gradient[..., None])[..., 0]
         promised = length * np.einsum("...i,...i->...", step, gradient)
@@ -140,7 +140,7 @@ def _fit(
         # A step of more than a few prior standard deviations is never to be trusted.
         step *= (length / np.maximum(np.abs(step).max(axis=-1) / 3, 1.0))[..., None]
         trial = with_free(z, free, z[..., free] + step)
-        reached = knowledge.log_density(trial, more)
+        reached = posterior.log_density(trial, more)
         is_better = reached > height
         z, height = np.where(is_better[..., None], trial, z), np.maximum(reached, height)
         length = np.where(is_better, np.minimum(2 * length, 1.0), length / 4)
@@ -148,15 +148,15 @@ def _fit(
 
 
 def _local_quadratic(
-    knowledge: Knowledge, more: Sequence[Results], z: Floats, free: Bools
+    posterior: ParticlePosterior, more: Sequence[Results], z: Floats, free: Bools
 ) -> tuple[Floats, Floats]:
-    prior: Normal = knowledge.simulator.prior.scores.overall
+    prior: Normal = posterior.simulator.prior.whitened.overall
     inverse = np.linalg.inv(prior.root @ prior.root.T)
     gradient, precision = (prior.mean - z) @ inverse[:, free], inverse[np.ix_(free, free)]
     precision = np.broadcast_to(precision, (*z.shape[:-1], *precision.shape))
     with np.errstate(all="ignore"):
-        for results in (*knowledge.results, *more):
-            for outcomes, y, made in results.pieces(knowledge.simulator, nudged(z, free)):
+        for results in (*posterior.results, *more):
+            for outcomes, y, made in results.pieces(posterior.simulator, nudged(z, free)):
                 rows, residuals = sensitivities(outcomes.take(made), _STEP, y[made])
                 rows = np.ascontiguousarray(rows)
                 gradient = gradient + np.einsum("...ri,...r->...i", rows, residuals)

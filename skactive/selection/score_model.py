@@ -9,19 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.linalg import cholesky, solve_triangular
 
 from skactive.inputs import Bools, Floats, Ints
+from skactive.linalg import inverse_root
 from skactive.meta.coding import Coding
 from skactive.meta.tasks import normal_scores
 from skactive.selection.scaling import FeatureScaler
-from skactive.selection.trials import Problem
+from skactive.selection.trials import SearchProblem
 
 MAX_SERIES = 150
 #: Prior variances of each trend's slope, of the part that adds over functions, and of the noise.
 SLOPES, ADDITIVE, NOISE = 1.0, 1.5, 0.1
 LENGTH_SCALE = 0.5
-#: The slopes that a warm start expects, in the order of ``Surrogate._trends``.
+#: The slopes that a warm start expects, in the order of ``ScoreModel._trends``.
 WARM_SLOPES = np.array([0.2, 0.2, 1.0, 0.0, 0.0])
 
 
@@ -34,14 +34,18 @@ class Points(NamedTuple):
     settings: Ints
 
 
-class Surrogate:
+class ScoreModel:
     """Predict sets' scores from the trials so far and, if given, each function's prior effect.
 
     ``reference`` holds typical sets, which fix the scale of the trends.
     """
 
     def __init__(
-        self, problem: Problem, prior: Floats | None, reference: Bools, rng: np.random.Generator
+        self,
+        problem: SearchProblem,
+        prior: Floats | None,
+        reference: Bools,
+        rng: np.random.Generator,
     ) -> None:
         rows = rng.permutation(len(problem.y))[:MAX_SERIES]
         scaled, y = np.asarray(FeatureScaler().fit_transform(problem.table[rows])), problem.y[rows]
@@ -66,18 +70,16 @@ class Surrogate:
 
     def alignments(self) -> Floats:
         """Give each function's own alignment with the classes, up to a common factor."""
-        return np.asarray(self.class_products / (np.linalg.norm(self.loadings, axis=1) + 1e-6))
+        return self.class_products / (np.linalg.norm(self.loadings, axis=1) + 1e-6)
 
     def predict(self, new: Points, tried: Points, scores: Floats) -> tuple[Floats, Floats]:
         """Give the mean and the spread at ``new``. Tried points past the last score are running."""
-        kernel = self._kernel(tried, tried) + NOISE * np.eye(len(tried.trends))
-        factor = cholesky(kernel, lower=True, check_finite=False)
-        links = solve_triangular(factor, self._kernel(tried, new), lower=True, check_finite=False)
-        mean = new.trends @ self.slopes
+        whitener = inverse_root(self._kernel(tried, tried), NOISE)
+        links, mean = whitener @ self._kernel(tried, new), new.trends @ self.slopes
         if n := len(scores):
             expected = tried.trends[:n] @ self.slopes
             surprise = normal_scores(scores) - (expected - expected.mean())
-            mean += solve_triangular(factor[:n, :n], surprise, lower=True) @ links[:n]
+            mean += whitener[:n, :n] @ surprise @ links[:n]
         variance = 2 + ADDITIVE + SLOPES * (new.trends**2).sum(axis=1) - (links**2).sum(axis=0)
         return mean, np.sqrt(variance.clip(0))
 
@@ -100,15 +102,15 @@ class Surrogate:
         distance = np.sqrt((1 - a.geometry @ b.geometry.T).clip(0))
         alike = self.setting_kernel[np.ix_(a.settings, b.settings)]
         linear = SLOPES * a.trends @ b.trends.T + ADDITIVE * a.members @ b.members.T
-        return np.asarray(alike * (1 + np.exp(-distance / LENGTH_SCALE)) + linear)
+        return alike * (1 + np.exp(-distance / LENGTH_SCALE)) + linear
 
 
 def _unit(rows: Floats) -> Floats:
-    return np.asarray(rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6))
+    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-6)
 
 
-def _setting_kernel(problem: Problem) -> Floats:
+def _setting_kernel(problem: SearchProblem) -> Floats:
     """Compare the estimator's settings by rank where they are numbers, else by equality."""
     table = pd.DataFrame(problem.settings).map(lambda v: v if np.isscalar(v) else repr(v))
     coded = np.nan_to_num(Coding(table).apply(table), nan=0.5)
-    return np.asarray(np.exp(-np.linalg.norm(coded[:, None] - coded, axis=2)))
+    return np.exp(-np.linalg.norm(coded[:, None] - coded, axis=2))

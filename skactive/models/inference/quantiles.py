@@ -67,7 +67,7 @@ class ExactQuantiles:
         )
         # Probabilities near one lose their digits, so each side is read from its own tail.
         tail = ndtr(-np.abs(z))
-        return np.asarray(np.where(z < 0, lower(tail), upper(tail)))
+        return np.where(z < 0, lower(tail), upper(tail))
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class _TabulatedQuantiles:
 
 @dataclass(frozen=True)
 class Levels:
-    """A parameter that takes a few values, with the scores at which it changes."""
+    """A parameter that takes a few values, with the whitened parameters at which it changes."""
 
     values: Floats
     cuts: Floats
