@@ -1,6 +1,6 @@
 """Choose what to measure next, and prove that it beats choosing at random."""
 
-from skactive.base import Pipeline, make_pipeline
+from skactive._version import __version__ as __version__
 from skactive.design.classical import (
     Design,
     factorial_design,
@@ -17,13 +17,24 @@ from skactive.evaluation import (
     compare_strategies,
     rank_methods,
 )
-from skactive.learning import ActiveLearner, LowUtility, StablePredictions, StreamSampler
+from skactive.inputs import Objective
+from skactive.learning import (
+    ActiveLearner,
+    LowUtility,
+    Pipeline,
+    StablePredictions,
+    StreamSampler,
+    make_pipeline,
+)
 from skactive.meta import MetaWarmStart, PastTask
 from skactive.models.bayesian import BayesianLinearModel, BayesianModel, ParametricModel
+from skactive.models.beliefs import Belief, ClassBelief, RegressionBelief
+from skactive.models.gain import expected_information_gain
 from skactive.models.gp import GaussianProcess
 from skactive.models.inference.particles import UndefinedWarning
 from skactive.models.information.discrimination import model_information_gain, model_probabilities
-from skactive.models.information.estimate import BoundWarning, Gain, expected_information_gain
+from skactive.models.information.estimate import BoundWarning, Gain
+from skactive.models.posterior import Posterior
 from skactive.selection import (
     FeatureScaler,
     FeatureSetSearch,
@@ -38,6 +49,8 @@ from skactive.strategies import (
     EPIG,
     LCMD,
     STRATEGIES,
+    Acquisition,
+    Batch,
     CoreSet,
     Coverage,
     DensityWeighted,
@@ -55,6 +68,7 @@ from skactive.strategies import (
     MaxStd,
     ProbabilityOfImprovement,
     Random,
+    Request,
     ScoreStrategy,
     Sobol,
     Strategy,
@@ -76,20 +90,22 @@ from skactive.timeseries import (
     series_from_frame,
 )
 
-__version__ = "0.1.0"
-
 __all__ = [
     "BADGE",
     "BALD",
     "EPIG",
     "LCMD",
     "STRATEGIES",
+    "Acquisition",
     "ActiveLearner",
+    "Batch",
     "BayesianDesigner",
     "BayesianLinearModel",
     "BayesianModel",
+    "Belief",
     "BoundWarning",
     "Categorical",
+    "ClassBelief",
     "Comparison",
     "CoreSet",
     "Coverage",
@@ -117,12 +133,16 @@ __all__ = [
     "Margin",
     "MaxStd",
     "MetaWarmStart",
+    "Objective",
     "ParametricModel",
     "PastTask",
     "Pipeline",
+    "Posterior",
     "ProbabilityOfImprovement",
     "Random",
     "Real",
+    "RegressionBelief",
+    "Request",
     "ScoreStrategy",
     "Sobol",
     "Space",

@@ -5,11 +5,3 @@ from skactive.evaluation.labels import compare_strategies
 from skactive.evaluation.ranks import rank_methods
 from skactive.evaluation.result import Comparison
 from skactive.evaluation.searches import compare_searches
-
-__all__ = [
-    "Comparison",
-    "compare_designers",
-    "compare_searches",
-    "compare_strategies",
-    "rank_methods",
-]

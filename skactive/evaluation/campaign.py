@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skactive.evaluation.budget import Budget
+from skactive.base.budget import Budget
 from skactive.evaluation.environments import Environment, SpaceSetup, TableSetup
-from skactive.evaluation.goals import DIRECTIONS, Metric
+from skactive.evaluation.goals import Metric
 from skactive.evaluation.methods import seeded_method
 from skactive.evaluation.runner import Trace
 from skactive.inputs import Floats, derive_seed
+from skactive.inputs.objective import as_objective
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class _Adapter:
 def play_campaign(scenario: Scenario, method: Method, seed: int, trace: Trace) -> None:
     """Spend the budget batch by batch, and score each step."""
     environment, budget = scenario.setup.open(derive_seed(seed, 0)), scenario.budget
-    metric, direction = Metric(scenario.goal, environment), DIRECTIONS[scenario.goal]
+    metric, objective = Metric(scenario.goal, environment), as_objective(scenario.goal)
     noise = np.random.default_rng(derive_seed(seed, 1))
     follows_plan = isinstance(method.chooser, str | pd.DataFrame)
     chooser = None if follows_plan else _Adapter(method.chooser, derive_seed(seed, 2))
@@ -90,12 +91,12 @@ def play_campaign(scenario: Scenario, method: Method, seed: int, trace: Trace) -
         n_done, cost = n_done + n_paid, cost + costs[:n_paid].sum()
         spent = cost if budget.in_cost else n_done
 
-        if not direction or budget.next_batch(spent):  # regret needs no last fit
+        if not objective or budget.next_batch(spent):  # regret needs no last fit
             for adapter in adapters:
                 adapter.learn(runs, measured)
         with trace.step(n_done, cost if scenario.has_cost else None) as step:
             step |= metric.scores(exact, None if model is None else model.designer)
-        good = scenario.enough is not None and direction * (step["best"] - scenario.enough) >= 0
+        good = scenario.enough is not None and objective.signed(step["best"] - scenario.enough) >= 0
         if good or n_paid < len(costs):
             break
 

@@ -8,18 +8,20 @@ import numpy as np
 import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
 
-from skactive.evaluation.budget import Budget
+from skactive.base.budget import Budget
+from skactive.base.cache import Folder
 from skactive.evaluation.campaign import Method, Scenario, play_campaign
 from skactive.evaluation.environments import SpaceSetup, TableSetup
-from skactive.evaluation.goals import DIRECTIONS, add_regret, model_measures
+from skactive.evaluation.goals import add_regret, model_measures
 from skactive.evaluation.lookup import read_table
 from skactive.evaluation.methods import BASELINE, name_methods, root_seed
+from skactive.evaluation.plot import Measure
 from skactive.evaluation.responses import SimulatedResponse, as_response
-from skactive.evaluation.result import Comparison, Measure
-from skactive.evaluation.runner import Folder, budget_measures, run_all
-from skactive.inputs import Seed, check_choice, check_count, derive_seed
+from skactive.evaluation.result import Comparison
+from skactive.evaluation.runner import budget_measures, run_all
+from skactive.inputs import Objective, Seed, as_frame, check_choice, check_count, derive_seed
+from skactive.inputs.objective import GOALS, as_objective
 from skactive.spaces.space import SpaceLike, as_space
-from skactive.spaces.tables import as_frame
 
 
 def compare_designers(
@@ -81,7 +83,7 @@ def compare_designers(
     stop_at : float, optional
         End a campaign once its regret is this small. It needs a known optimum.
     target : str, optional
-        The table's result column; by default the one outside the space, or else the last.
+        The table's result column; by default ``result``, the one outside the space, or the last.
     truth : dict, optional
         The true parameters, for the metric ``parameter_error``. A simulated model without them
         draws its own for each seed.
@@ -117,13 +119,13 @@ def compare_designers(
     ['designed', 'random', 'space_filling']
     """
     methods = name_methods(designers, "designers")
-    goal = check_choice(goal or _shared(methods, "goal", str), "goal", DIRECTIONS)
-    direction = DIRECTIONS[goal]
+    goal = check_choice(goal or _shared(methods, "goal", str), "goal", GOALS)
+    sought = as_objective(goal)
     space = _shared(methods, "space", as_space) if space is None else as_space(space)
     n_test = check_count(n_test, "n_test") if goal == "explore" else 0
     if not 0 <= noise < np.inf:
         raise ValueError(f"noise is a standard deviation, zero or more; got {noise!r}.")
-    if optimum is not None and not (direction and np.isfinite(optimum)):
+    if optimum is not None and not (sought and np.isfinite(optimum)):
         raise ValueError("optimum must be finite, and suits the goals 'maximize' and 'minimize'.")
 
     plan = Budget.checked(budget, batch_size, in_cost=cost is not None)
@@ -135,7 +137,7 @@ def compare_designers(
         runs, results, costs = read_table(objective, target, cost, space)
         setup = TableSetup(runs, results, costs, goal == "estimate", n_test, truth)
         if optimum is None:
-            optimum = direction * float(np.nanmax(direction * results))
+            optimum = sought.signed(float(np.nanmax(sought.signed(results)))) if sought else None
     elif space is None:
         raise ValueError("Unless the objective is a table, the designers need a space.")
     else:
@@ -148,7 +150,7 @@ def compare_designers(
         cost is not None,
         check_count(n_initial, "n_initial", minimum=0),
         float(noise),
-        _enough(stop_at, optimum, direction),
+        _enough(stop_at, optimum, sought),
     )
     compared = _with_controls(methods, scenario, space_filling)
     seed = root_seed(random_state, cached=cache is not None)
@@ -157,11 +159,11 @@ def compare_designers(
         play_campaign, scenario, compared, seeds, n_jobs=n_jobs, cache=cache, progress=progress
     )
 
-    if direction:
+    if sought:
         simulated = isinstance(getattr(setup, "response", None), SimulatedResponse)
         if scenario.n_initial:
             _check_noise_free(done.steps)
-        metrics = add_regret(done.steps, direction, optimum, per_repeat=simulated and not truth)
+        metrics = add_regret(done.steps, sought, optimum, per_repeat=simulated and not truth)
     elif not (metrics := model_measures(done.steps.columns)):
         raise ValueError(f"A budget of {budget} gave no designer enough results to fit a model.")
     return Comparison(
@@ -203,12 +205,12 @@ def _shared(methods: dict[str, Any], setting: str, read: Callable[[Any], Any]) -
     return first
 
 
-def _enough(stop_at: float | None, optimum: float | None, direction: int) -> float | None:
+def _enough(stop_at: float | None, optimum: float | None, sought: Objective) -> float | None:
     if stop_at is None:
         return None
-    if optimum is None or not direction:
+    if optimum is None or not sought:
         raise ValueError("stop_at is a regret, so it needs an optimisation with a known optimum.")
-    return optimum - direction * stop_at
+    return optimum - sought.signed(stop_at)
 
 
 def _with_controls(
@@ -226,7 +228,7 @@ def _with_controls(
     choosers.setdefault(BASELINE, "random")
     if space_filling:
         choosers.setdefault("space_filling", "sobol")
-    if DIRECTIONS[scenario.goal]:
+    if as_objective(scenario.goal):
         return {name: Method(chooser) for name, chooser in choosers.items()}
 
     models = [chooser for chooser in choosers.values() if _has_model(chooser)]

@@ -7,13 +7,21 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
+from skactive.base.budget import check_picks
 from skactive.design.classical.region import farthest_first
 from skactive.design.sequential.costs import costs_of
-from skactive.evaluation.budget import check_picks
 from skactive.evaluation.responses import Parameters, Response
-from skactive.inputs import Floats, Ints, derive_seed, row_keys
+from skactive.inputs import (
+    Floats,
+    Ints,
+    as_frame,
+    derive_seed,
+    find_copies,
+    row_keys,
+    select_columns,
+)
 from skactive.spaces import Space
-from skactive.spaces.tables import as_frame, select_columns
+from skactive.spaces.domain import one_hot
 
 _HELD_OUT_SHARE = 0.25
 
@@ -99,7 +107,7 @@ class TableEnvironment:
         if kind == "random":
             return self._rows(rng.choice(rows, n) if self._setup.replicates else rows[:n])
         space = Space.from_table(self._setup.candidates)
-        points = space.one_hot(space.encode(self._setup.candidates))
+        points = one_hot(space, space.encode(self._setup.candidates))
         taken = np.empty(0, dtype=np.intp) if done is None else done.index.to_numpy()
         plan = rows[farthest_first(points[rows], points[taken], min(n, len(rows)))]
         return self._rows(np.resize(plan, n) if self._setup.replicates else plan)
@@ -108,7 +116,7 @@ class TableEnvironment:
         """Find given runs in the table, leaving out those that are held out or already done."""
         table = self._setup.candidates
         wanted = pd.concat(select_columns(runs, list(table.columns)), axis="columns")
-        rows = pd.Index(row_keys(table)).get_indexer(row_keys(wanted))
+        rows = find_copies(wanted, table)
         if (absent := np.flatnonzero(rows < 0)).size:
             raise ValueError(f"The table has no run {wanted.iloc[absent[0]].to_dict()}.")
         return self._rows(rows[np.isin(rows, self._open())])

@@ -10,19 +10,17 @@ from scipy.stats import gmean
 from sklearn.exceptions import NotFittedError
 
 from skactive.evaluation.environments import Environment
-from skactive.evaluation.responses import final_step
-from skactive.evaluation.result import Measure
-from skactive.inputs import Floats
-
-#: The sign that makes a better result a larger one; zero for the goals that learn a model.
-DIRECTIONS = {"maximize": 1, "minimize": -1, "explore": 0, "estimate": 0}
+from skactive.evaluation.plot import Measure
+from skactive.inputs import Floats, Objective
+from skactive.inputs.objective import as_objective
+from skactive.models.beliefs import unwrap
 
 
 class Metric:
     """Scores one run of a design, step by step."""
 
     def __init__(self, goal: str, environment: Environment) -> None:
-        self._goal, self._truth = goal, environment.truth
+        self._goal, self._objective, self._truth = goal, as_objective(goal), environment.truth
         self._best = np.nan
         if goal == "explore":
             points, results = environment.held_out()
@@ -31,10 +29,11 @@ class Metric:
 
     def scores(self, results: Floats, designer: Any) -> dict[str, float]:
         """Score the state after a batch with these noise-free results."""
-        if direction := DIRECTIONS[self._goal]:
+        if self._objective:
             if results.ndim > 1:
                 raise ValueError(f"To {self._goal}, a run must give one number; got {results[0]}.")
-            self._best = direction * np.fmax.reduce(direction * np.append(results, self._best))
+            signed = self._objective.signed
+            self._best = signed(np.fmax.reduce(signed(np.append(results, self._best))))
             return {"best": float(self._best)}
         with suppress(NotFittedError):  # too few results for a model, so no score yet
             return self._error(designer) if self._goal == "explore" else self._spread(designer)
@@ -46,7 +45,7 @@ class Metric:
 
     def _spread(self, designer: Any) -> dict[str, float]:
         # Geometric means, so that no parameter's unit decides the ratio between two methods.
-        posterior = final_step(designer.estimator_).summary()
+        posterior = unwrap(designer.estimator_).model.summary()
         scores = {"posterior_sd": gmean(posterior["std"])}
         if self._truth is not None:
             if unknown := [name for name in self._truth if name not in posterior.index]:
@@ -58,22 +57,22 @@ class Metric:
 
 
 def add_regret(
-    steps: pd.DataFrame, direction: int, optimum: float | None, per_repeat: bool
+    steps: pd.DataFrame, objective: Objective, optimum: float | None, per_repeat: bool
 ) -> dict[str, Measure]:
     """Add the column ``regret`` to the steps of an optimisation, and describe both metrics."""
-    height = direction * steps["best"]
+    height = objective.signed(steps["best"])
     if height.isna().all():
         raise ValueError("The objective failed, giving NaN or None, on every run.")
     # Until a run succeeds a campaign counts as the worst seen; left out, failing would pay.
     height = height.fillna(height.min())
     top = height.groupby(steps["repeat"]).transform("max") if per_repeat else height.max()
     label = "Regret from the best run seen"
-    if optimum is not None and direction * optimum >= height.max():
-        top, label = direction * optimum, "Regret"
+    if optimum is not None and objective.signed(optimum) >= height.max():
+        top, label = objective.signed(optimum), "Regret"
     steps["regret"] = top - height
     return {
         "regret": Measure(label, greater_is_better=False, log=True),
-        "best": Measure("Best result so far", greater_is_better=direction > 0),
+        "best": Measure("Best result so far", greater_is_better=objective.greater_is_better),
     }
 
 

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -9,11 +10,13 @@ import numpy as np
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.dummy import DummyRegressor
 
-from skactive.evaluation.budget import Budget, check_picks
-from skactive.evaluation.folds import Fold, check_groups, check_labelled, make_folds
+from skactive.base.budget import Budget, check_picks
+from skactive.base.cache import Folder
+from skactive.evaluation.folds import Fold, check_groups, check_labelled, make_repeats
 from skactive.evaluation.methods import BASELINE, name_methods, root_seed, seeded_method
-from skactive.evaluation.result import Comparison, Measure
-from skactive.evaluation.runner import Folder, Trace, budget_measures, run_all
+from skactive.evaluation.plot import Measure
+from skactive.evaluation.result import Comparison
+from skactive.evaluation.runner import Trace, budget_measures, run_all
 from skactive.evaluation.scoring import (
     AllClasses,
     Scorer,
@@ -26,17 +29,21 @@ from skactive.inputs import (
     Array,
     Floats,
     Ints,
+    Records,
     Rows,
     Seed,
     check_costs,
     check_count,
     derive_seed,
+    infer_labels,
     missing_mask,
     seeded_clone,
     take_rows,
 )
+from skactive.inputs.targets import check_classes, read_classes
 from skactive.learning import ActiveLearner
-from skactive.models.beliefs.needs import unmet_need
+from skactive.models.beliefs import fit_estimator, unmet_need
+from skactive.models.beliefs.committee import as_estimator
 
 # Many models cannot be fitted on fewer, such as five nearest neighbours.
 _FEWEST_STARTING_LABELS = 5
@@ -51,7 +58,7 @@ def compare_strategies(
     batch_size: int = 10,
     cv: Any = 10,
     scoring: Any = None,
-    random_state: Seed = None,
+    random_state: Seed = 0,
     n_jobs: int | None = None,
     *,
     groups: Any = None,
@@ -60,6 +67,7 @@ def compare_strategies(
     max_pool: int | None = None,
     max_test: int | None = None,
     cost: Any = None,
+    classes: Sequence[Any] | None = None,
     cache: Folder = None,
     progress: bool = True,
 ) -> Comparison:
@@ -90,7 +98,7 @@ def compare_strategies(
         the copies of each row, on one side.
     scoring : str, callable, list or dict, optional
         By default accuracy or R². Of several, the first is the score and all are in ``steps``.
-    random_state : int, Generator or None, default=None
+    random_state : int, Generator or None, default=0
         Seeds the folds, the starting labels, the strategies, and models that have no seed.
         With a cache, None means 0.
     n_jobs : int, optional
@@ -106,6 +114,8 @@ def compare_strategies(
         Use a random sample of at most this many of each fold's training and test rows.
     cost : array-like, optional
         The cost of each row's label. Strategies see it, and it becomes the x axis.
+    classes : list, optional
+        The true labels, as in :class:`ActiveLearner`.
     cache : path, optional
         A folder that keeps each finished run, to resume or extend the comparison.
     progress : bool, default=True
@@ -126,14 +136,18 @@ def compare_strategies(
     ['margin', 'random']
     """
     X, y = check_labelled(X, y)
-    classifier = is_classifier(estimator)
+    classifier = is_classifier(estimator := as_estimator(estimator))
+    if classes is not None:
+        y = infer_labels(read_classes(y, classes))
+    elif classifier and y.ndim == 1:
+        check_classes(y)
     methods = name_methods(strategies, "strategies")
     if methods.get(BASELINE, BASELINE) == BASELINE:
         methods[BASELINE] = RandomLabels()
-    methods = {name: _as_learner(estimator, method, X) for name, method in methods.items()}
+    methods = {name: _as_learner(estimator, method, X, classes) for name, method in methods.items()}
 
     seed = root_seed(random_state, cached=cache is not None)
-    splits, pairing = make_folds(X, y, cv, check_groups(groups, X), classifier, n_seeds, seed)
+    splits, pairing = make_repeats(X, y, cv, check_groups(groups, X), classifier, n_seeds, seed)
     folds = [_subsample(fold, max_pool, max_test) for fold in splits]
     plan = Budget.checked(budget, batch_size, in_cost=cost is not None)
     if cost is None:
@@ -145,7 +159,7 @@ def compare_strategies(
         X,
         y,
         classes=np.unique(y) if classifier and y.ndim == 1 else None,
-        cost=None if cost is None else check_costs(cost, len(y)),
+        cost=check_costs(cost, X),
         budget=plan,
         n_initial=check_count(n_initial, "n_initial", minimum=0),
         scorers=make_scorers(scoring, classifier),
@@ -197,10 +211,10 @@ class _Task:
     scorers: dict[str, Scorer]
 
 
-def _as_learner(estimator: Any, strategy: Any, X: Rows) -> Any:
+def _as_learner(estimator: Any, strategy: Any, X: Rows, classes: Any) -> Any:
     if hasattr(strategy, "fit") and hasattr(strategy, "query"):
         return strategy
-    learner = ActiveLearner(estimator, strategy=strategy)
+    learner = ActiveLearner(estimator, strategy=strategy, classes=classes)
     # A fit without labels is free, and refuses a strategy that does not suit before any run.
     clone(learner).fit(take_rows(X, [0]), [None])
     return learner
@@ -277,13 +291,13 @@ def _predictor(
         return constant_classifier(seen[0], task.classes)
     if len(labelled) == 1 and not is_classifier(estimator):
         return DummyRegressor().fit([[0]], answers[labelled])
-    if isinstance(learner, ActiveLearner) and learner.estimator_ is None:
+    if getattr(learner, "estimator_", learner) is None:
         return None
     model = learner
     if not hasattr(learner, "predict"):
         if unmet_need(estimator, answers[labelled], min_labels=2):
             return None
-        model = estimator.fit(take_rows(pool, labelled), answers[labelled])
+        model = fit_estimator(estimator, Records.of(take_rows(pool, labelled), answers[labelled]))
     if task.classes is not None and len(seen) < len(task.classes):
         return AllClasses(model, task.classes)
     return model

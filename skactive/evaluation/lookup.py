@@ -6,45 +6,34 @@ import numpy as np
 import pandas as pd
 
 from skactive.design.sequential.costs import costs_of
-from skactive.inputs import Floats, row_keys
+from skactive.inputs import Floats, Status, as_frame, row_keys, select_columns
+from skactive.inputs.runs import RunTable, read_runs
 from skactive.spaces import Space
-from skactive.spaces.tables import as_frame, cell_error, select_columns
 
 
 def read_table(
     table: Any, target: Any, cost: Any, space: Space | None
 ) -> tuple[pd.DataFrame, Floats, Floats]:
-    """Return a table's distinct runs, with the mean result and cost of each."""
-    frame = as_frame(table)
-    others = [name for name in frame.columns if name != cost]
+    """Return a table's distinct runs, with the mean result and cost of each.
+
+    A run without a result has failed, unless the table is a history in which it is still running.
+    """
+    frame, names = as_frame(table), None if space is None else space.names
+    roles = RunTable.of(frame.drop(columns=[cost] if isinstance(cost, str) else []), names)
     if target is None:
-        target = _result_column(others, space)
-    names = [name for name in others if name != target] if space is None else space.names
-    runs = pd.concat(select_columns(frame, names), axis="columns").reset_index(drop=True)
+        extra = roles.results or (roles.factors[-1:] if space is None else roles.notes)
+        if len(extra) != 1:
+            raise ValueError(f"Pass target= to name the result; the other columns are {extra}.")
+        target = extra[0]
+    names = [name for name in roles.factors if name != target]
+    records = read_runs(frame, select_columns(frame, [target])[0], factors=names)
+    kept = np.flatnonzero(records.status != (Status.PENDING if roles.failed else -1))
+    runs, results = records.X.iloc[kept], np.where(records.status == Status.DONE, records.y, np.nan)
     (space or Space.from_table(runs)).read(runs)  # names the cell of a typing error
-    results = _numbers(select_columns(frame, [target])[0])
     if np.isnan(results).all():
         raise ValueError(f"Column {target!r} holds no result.")
-    costs = (
-        np.ones(len(runs)) if cost is None else costs_of(cost, runs if callable(cost) else frame)
-    )
+    costs = 1.0 if cost is None else costs_of(cost, runs if callable(cost) else frame.iloc[kept])
     run_number = pd.factorize(row_keys(runs))[0]
-    means = pd.DataFrame({"result": results, "cost": costs}).groupby(run_number).mean()
+    means = pd.DataFrame({"result": results[kept], "cost": costs}).groupby(run_number).mean()
     distinct = runs.take(np.unique(run_number, return_index=True)[1]).reset_index(drop=True)
     return distinct, means["result"].to_numpy(), means["cost"].to_numpy()
-
-
-def _result_column(columns: list[Any], space: Space | None) -> Any:
-    if space is None:
-        return columns[-1]
-    extra = [name for name in columns if name not in space.names]
-    if len(extra) != 1:
-        raise ValueError(f"Pass target= to name the result; the other columns are {extra}.")
-    return extra[0]
-
-
-def _numbers(column: pd.Series) -> Floats:
-    numbers: Floats = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
-    if (bad := np.flatnonzero(column.notna().to_numpy() & ~np.isfinite(numbers))).size:
-        raise cell_error(column, int(bad[0]), "expected a finite number, or nothing for a failure")
-    return numbers

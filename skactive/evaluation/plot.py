@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from itertools import cycle, product
 from textwrap import fill
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
+import pandas as pd
 
 from skactive.evaluation.methods import BASELINE
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-    from skactive.evaluation.result import Comparison
 
 # Okabe and Ito's colours stay distinct under colour blindness; markers do so in black and white.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
@@ -23,7 +23,28 @@ _LEGEND_WIDTH = 28
 _BASELINE_STYLE = {"color": "0.3", "linestyle": "--"}
 
 
-def plot_curves(result: Comparison, ax: Axes | None) -> Axes:
+@dataclass(frozen=True)
+class Measure:
+    """How to read and draw a column of :attr:`Comparison.steps`."""
+
+    label: str
+    greater_is_better: bool = True
+    log: bool = False
+
+
+class Curves(Protocol):
+    """What a plot reads of a comparison."""
+
+    @property
+    def methods(self) -> list[str]: ...
+    @property
+    def curves(self) -> pd.DataFrame: ...
+    def scores(self, method: str) -> pd.DataFrame: ...
+
+
+def plot_curves(
+    result: Curves, inner: Curves | None, budget: Measure, metric: Measure, ax: Axes | None
+) -> Axes:
     """Draw medians and quartile bands, with a search's inner score dotted beside them."""
     import matplotlib.pyplot as plt
 
@@ -32,9 +53,6 @@ def plot_curves(result: Comparison, ax: Axes | None) -> Axes:
     if ax is None:
         _, ax = plt.subplots(figsize=(6.8, 3.8), layout="constrained")
         place = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
-    inner = None
-    if "inner_score" in result.metrics and result.score != "inner_score":
-        inner = result.using(score="inner_score")
     ends = result.curves.groupby("method")["spent"].agg(["min", "max"])
     styles = cycle(
         {"linestyle": line, "color": colour, "marker": marker}
@@ -64,18 +82,17 @@ def plot_curves(result: Comparison, ax: Axes | None) -> Axes:
         title_fontsize="small",
         **place,
     )
-    _label_axes(ax, result)
+    _label_axes(ax, result, budget, metric)
     return ax
 
 
-def _label_axes(ax: Axes, result: Comparison) -> None:
+def _label_axes(ax: Axes, result: Curves, budget: Measure, metric: Measure) -> None:
     from matplotlib.ticker import MaxNLocator
 
-    budget, metric = result.budgets[result.spent], result.metrics[result.score]
     if budget.log:
         ax.set_xscale("log")
         ax.xaxis.set_major_formatter("{x:g}")
-    elif result.spent == "n":
+    elif result.curves["spent"].dtype.kind == "i":
         ax.xaxis.set_major_locator(MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
     # A log axis could not show a band that reaches zero, as regret in a table does.
     bands = [np.percentile(result.scores(method), [25, 75], axis=0) for method in result.methods]

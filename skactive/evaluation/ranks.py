@@ -8,7 +8,7 @@ from scipy.stats import binomtest
 from skactive.evaluation import statistics
 from skactive.evaluation.methods import BASELINE
 from skactive.evaluation.result import Comparison
-from skactive.inputs import check_choice
+from skactive.inputs import check_choice, check_level
 
 
 def rank_methods(
@@ -51,7 +51,7 @@ def rank_methods(
     >>> rank_methods(results).loc["margin", "verdict"]  # two data sets prove nothing
     'not established'
     """
-    statistics.check_level(level)
+    check_level(level)
     if not results:
         raise ValueError("results holds no comparison.")
     gains = pd.DataFrame({name: _gains(result, baseline, on) for name, result in results.items()})

@@ -7,10 +7,12 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 import pandas as pd
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
-from skactive.inputs import Floats, Rows, derive_seed
-from skactive.models.bayesian import BayesianLinearModel, BayesianModel
+from skactive.inputs import Floats, derive_seed
+from skactive.models.bayesian import BayesianLinearModel
+from skactive.models.beliefs import unwrap
+from skactive.models.beliefs.families import has_prior
+from skactive.models.beliefs.unwrap import Unwrapped
 from skactive.spaces import Space
 
 Parameters: TypeAlias = Mapping[str, float]
@@ -57,55 +59,48 @@ class KnownResponse:
 class SimulatedResponse:
     """A Bayesian model whose true parameters are given, or drawn afresh for each repeat."""
 
-    model: BayesianModel
-    transformer: Pipeline | None
+    #: The model's pipeline, whose steps are fitted to a sample of the space.
+    parts: Unwrapped
     truth: Parameters | None
     seed: int = 0
 
     def for_repeat(self, space: Space, seed: int) -> Self:
         """Return the response of one repeat."""
         sample = space.sample(256, "sobol", random_state=0)
-        transformer = None if self.transformer is None else clone(self.transformer).fit(sample)
-        response = replace(self, transformer=transformer, seed=seed)
+        parts = replace(self.parts, steps=tuple(map(clone, self.parts.steps))).fitted_to(sample)
+        response = replace(self, parts=parts, seed=seed)
         if self.truth is not None:
             return response
         options = {}
-        if isinstance(self.model, BayesianLinearModel):
-            options["n_features"] = response._inputs(sample).shape[1]
-        draw = self.model.sample_parameters(1, random_state=seed, **options)
+        if isinstance(self.parts.model, BayesianLinearModel):
+            options["n_features"] = response.parts.features(sample).shape[1]
+        draw = self.parts.model.sample_parameters(1, random_state=seed, **options)
         return replace(response, truth=draw.iloc[0].to_dict())
 
     def exact(self, runs: pd.DataFrame) -> Floats:
         """Return the noise-free results."""
-        return np.asarray(self.model.simulate(self._inputs(runs), self.truth, noise=False))
+        return np.asarray(
+            self.parts.model.simulate(self.parts.features(runs), self.truth, noise=False)
+        )
 
     def measure(self, runs: pd.DataFrame, first: int) -> tuple[Floats, Floats]:
         """Return the noise-free and the measured results; a run's number decides its noise."""
         outcomes = [
-            self.model.simulate(
-                self._inputs(runs.iloc[[k]]), self.truth, derive_seed(self.seed, first + k)
+            self.parts.model.simulate(
+                self.parts.features(runs.iloc[[k]]), self.truth, derive_seed(self.seed, first + k)
             )
             for k in range(len(runs))
         ]
         return self.exact(runs), np.concatenate(outcomes)
 
-    def _inputs(self, runs: pd.DataFrame) -> Rows:
-        return runs if self.transformer is None else self.transformer.transform(runs)
-
 
 Response: TypeAlias = KnownResponse | SimulatedResponse
 
 
-def final_step(model: Any) -> Any:
-    """Return the model at the end of a pipeline, or the model itself."""
-    return model[-1] if isinstance(model, Pipeline) else model
-
-
 def as_response(objective: Any, truth: Parameters | None) -> Response:
     """Recognise an objective that is not a table."""
-    if isinstance(model := final_step(objective), BayesianModel):
-        has_steps = model is not objective and len(objective) > 1
-        return SimulatedResponse(model, objective[:-1] if has_steps else None, truth)
+    if has_prior(objective):
+        return SimulatedResponse(unwrap(objective), truth)
     if callable(objective) or hasattr(objective, "predict"):
         return KnownResponse(objective, truth)
     raise TypeError(

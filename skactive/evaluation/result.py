@@ -12,23 +12,14 @@ import pandas as pd
 
 from skactive.evaluation import statistics
 from skactive.evaluation.methods import BASELINE
-from skactive.evaluation.plot import plot_curves
-from skactive.inputs import Floats, check_choice
+from skactive.evaluation.plot import Measure, plot_curves
+from skactive.inputs import Floats, check_choice, check_level
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 # Costs and seconds differ from run to run; beyond this many values an even grid stands in.
 _MAX_GRID = 10_000
-
-
-@dataclass(frozen=True)
-class Measure:
-    """How to read and draw a column of :attr:`Comparison.steps`."""
-
-    label: str
-    greater_is_better: bool = True
-    log: bool = False
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -197,7 +188,7 @@ class Comparison:
               "not established";
             - ``repeats``: the number of runs that finished.
         """
-        statistics.check_level(level)
+        check_level(level)
         check_choice(on, "on", ["area", "final"])
         if baseline not in set(self.failures["method"]):
             check_choice(baseline, "baseline", self.methods)
@@ -241,7 +232,9 @@ class Comparison:
         -------
         matplotlib Axes
         """
-        return plot_curves(self, ax)
+        has_inner = "inner_score" in self.metrics and self.score != "inner_score"
+        inner = self.using(score="inner_score") if has_inner else None
+        return plot_curves(self, inner, self.budgets[self.spent], self.metrics[self.score], ax)
 
     def __repr__(self) -> str:
         table = self.summary().to_string(float_format="{:.3g}".format)

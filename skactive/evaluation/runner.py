@@ -1,6 +1,5 @@
 """Run every method on every repeat: in parallel, resumably, and past any one failure."""
 
-import os
 import time
 import traceback
 import warnings
@@ -15,11 +14,9 @@ import pandas as pd
 from sklearn.exceptions import FitFailedWarning
 from threadpoolctl import ThreadpoolController
 
-from skactive.evaluation.cache import Record, RunCache
-from skactive.evaluation.result import Measure
-from skactive.inputs import parallel_map
+from skactive.base.cache import Folder, Outcome, cache_key, cached_map
+from skactive.evaluation.plot import Measure
 
-Folder: TypeAlias = str | os.PathLike[str] | None
 RunName: TypeAlias = tuple[str, int]
 
 
@@ -59,13 +56,6 @@ class RunTables:
 
 
 @dataclass
-class _Failure:
-    error: str
-    traceback: str
-    is_bad_input: bool
-
-
-@dataclass
 class _Job:
     """All that a worker needs for one run.
 
@@ -73,7 +63,6 @@ class _Job:
     and could not repeat the job after that worker died.
     """
 
-    name: RunName
     play: Play
     arguments: tuple[Any, Any, Any] = field(repr=False)
 
@@ -90,32 +79,20 @@ def run_all(
 ) -> RunTables:
     """Play each method through each repeat. A run may depend on its three arguments alone."""
     names = list(product(methods, range(len(repeats))))
-    store = None if cache is None else RunCache(cache, task, methods, repeats)
-    records = {} if store is None else store.load(names)
-    failures = {}
-    jobs = [
-        _Job((method, repeat), play, (task, methods[method], repeats[repeat]))
-        for method, repeat in names
-        if (method, repeat) not in records
-    ]
+    jobs = [_Job(play, (task, methods[method], repeats[repeat])) for method, repeat in names]
+
+    def keys() -> Iterator[tuple[str, str]]:
+        # With the first repeat in a group's key, any two calls that share the group share a run.
+        shared = cache_key(task, repeats[0])
+        groups = [cache_key(shared, name, method) for name, method in methods.items()]
+        return product(groups, map(cache_key, repeats))
+
     # Limited here too, so that runs in threads cannot restore the limits under each other.
     with _thread_pools().limit(limits=1):
-        for name, outcome in parallel_map(
-            _execute,
-            jobs,
-            n_jobs=n_jobs,
-            progress=progress and bool(jobs),
-            description="Comparing",
-            ordered=False,
-        ):
-            if isinstance(outcome, _Failure):
-                failures[name] = outcome
-                continue
-            records[name] = outcome
-            if store is not None:
-                store.save(name, outcome)
-    finished = {name: records[name] for name in names if name in records}
-    failed = {name: failures[name] for name in names if name in failures}
+        options = {"n_jobs": n_jobs, "progress": progress, "description": "Comparing"}
+        outcomes = dict(zip(names, cached_map(_execute, jobs, cache, keys, **options), strict=True))
+    failed = {name: outcome for name, outcome in outcomes.items() if "error" in outcome}
+    finished = {name: outcome for name, outcome in outcomes.items() if name not in failed}
     if failed:
         _report(failed, len(names))
     return _tabulate(finished, failed)
@@ -137,43 +114,45 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()  # finding the libraries takes longer than a small run
 
 
-def _execute(job: _Job) -> tuple[RunName, Record | _Failure]:
+def _execute(job: _Job) -> Outcome:
     # One thread avoids oversubscription, and makes sums round alike on any number of workers.
     with _thread_pools().limit(limits=1):
         trace = Trace()
         try:
             job.play(*job.arguments, trace)
         except Exception as error:
-            summary = f"{type(error).__name__}: {error}"
-            bad_input = isinstance(error, ValueError | TypeError)
-            return job.name, _Failure(summary, traceback.format_exc(), bad_input)
-    return job.name, {"steps": trace.steps, "picks": trace.picks}
+            return {
+                "error": f"{type(error).__name__}: {error}",
+                "traceback": traceback.format_exc(),
+                "is_bad_input": isinstance(error, ValueError | TypeError),
+            }
+    return {"steps": trace.steps, "picks": trace.picks}
 
 
-def _report(failed: dict[RunName, _Failure], n_runs: int) -> None:
+def _report(failed: dict[RunName, Outcome], n_runs: int) -> None:
     repeats: dict[tuple[str, str], list[int]] = {}
     for (method, repeat), failure in failed.items():
-        repeats.setdefault((method, failure.error), []).append(repeat)
+        repeats.setdefault((method, failure["error"]), []).append(repeat)
     lines = "".join(
         f"\n- {method!r}, repeats {numbers}: {error}"
         for (method, error), numbers in repeats.items()
     )
     if len(failed) == n_runs:
         first = next(iter(failed.values()))
-        error = (ValueError if first.is_bad_input else RuntimeError)(f"Every run failed.{lines}")
-        error.add_note(f"\nThe first failure:\n{first.traceback}")
+        error = (ValueError if first["is_bad_input"] else RuntimeError)(f"Every run failed.{lines}")
+        error.add_note(f"\nThe first failure:\n{first['traceback']}")
         raise error
     message = f"{len(failed)} of {n_runs} runs failed and are left out; see `failures`.{lines}"
     warnings.warn(message, FitFailedWarning, stacklevel=4)
 
 
-def _tabulate(finished: dict[RunName, Record], failed: dict[RunName, _Failure]) -> RunTables:
+def _tabulate(finished: dict[RunName, Outcome], failed: dict[RunName, Outcome]) -> RunTables:
     steps = [
         {"method": method, "repeat": repeat, **step}
         for (method, repeat), record in finished.items()
         for step in record["steps"]
     ]
-    failures = [(*name, failure.error, failure.traceback) for name, failure in failed.items()]
+    failures = [(*name, failure["error"], failure["traceback"]) for name, failure in failed.items()]
     return RunTables(
         pd.DataFrame(steps),
         {name: pd.DataFrame(record["picks"]) for name, record in finished.items()},

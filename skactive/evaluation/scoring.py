@@ -9,8 +9,9 @@ from sklearn.dummy import DummyClassifier
 from sklearn.metrics import get_scorer
 from sklearn.utils.metaestimators import available_if
 
-from skactive.evaluation.result import Measure
+from skactive.evaluation.plot import Measure
 from skactive.inputs import Array, Floats, Rows
+from skactive.models.beliefs.unwrap import explaining_unseen_levels
 
 Scorer: TypeAlias = Callable[[Any, Rows, Any], float]
 
@@ -34,7 +35,8 @@ def make_scorers(scoring: Any, classifier: bool) -> dict[str, Scorer]:
 
 def score_all(scorers: Mapping[str, Scorer], model: Any, X: Rows, y: Any) -> dict[str, float]:
     """Apply each scorer to a fitted model."""
-    return {name: float(scorer(model, X, y)) for name, scorer in scorers.items()}
+    with explaining_unseen_levels():
+        return {name: float(scorer(model, X, y)) for name, scorer in scorers.items()}
 
 
 def held_out_measures(scorers: Mapping[str, Scorer]) -> dict[str, Measure]:

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone, is_classifier
 
-from skactive.evaluation.folds import Fold, check_groups, check_labelled, make_folds
+from skactive.base.cache import Folder
+from skactive.evaluation.folds import Fold, check_groups, check_labelled, make_repeats
 from skactive.evaluation.methods import BASELINE, name_methods, root_seed, seeded_method
-from skactive.evaluation.result import Comparison, Measure
-from skactive.evaluation.runner import Folder, Trace, budget_measures, run_all
+from skactive.evaluation.plot import Measure
+from skactive.evaluation.result import Comparison
+from skactive.evaluation.runner import Trace, budget_measures, run_all
 from skactive.evaluation.scoring import Scorer, held_out_measures, make_scorers, score_all
 from skactive.inputs import Array, Ints, Rows, Seed, check_count, take_rows
 from skactive.selection import FeatureSetSearch
@@ -110,7 +112,7 @@ def compare_searches(
     scoring = getattr(first, "scoring", None) if scoring is None else scoring
     task = _Task(X, y, check_groups(groups, X), make_scorers(scoring, classifier))
     seed = root_seed(random_state, cached=cache is not None)
-    folds, pairing = make_folds(X, y, cv, task.groups, classifier, n_seeds, seed)
+    folds, pairing = make_repeats(X, y, cv, task.groups, classifier, n_seeds, seed)
     if checkpoints is None:  # with each search's length, so that a longer one is scored there too
         checkpoints = [*_CHECKPOINTS, *(search.n_iter for search in staged.values())]
     trials = sorted({check_count(n, "A checkpoint") for n in checkpoints})

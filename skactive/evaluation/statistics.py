@@ -114,9 +114,3 @@ def verdict(gain: float, established: bool) -> str:
     if not established:
         return "not established"
     return "better" if gain > 0 else "worse"
-
-
-def check_level(level: float) -> None:
-    """Refuse a confidence level that is not a probability."""
-    if not 0 < level < 1:
-        raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")

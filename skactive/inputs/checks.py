@@ -1,5 +1,6 @@
 """Checks of parameters, with errors that name the cause."""
 
+import os
 from collections.abc import Iterable
 from difflib import get_close_matches
 from numbers import Integral
@@ -7,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from skactive.inputs.types import Floats, Ints
-
-MEMORY_LIMIT = 8 * 2**30
+from skactive.inputs.identity import paired
+from skactive.inputs.rows import n_rows
+from skactive.inputs.types import Ints, Rows
 
 
 def check_count(value: Any, name: str, minimum: int = 1) -> int:
@@ -38,12 +39,14 @@ def check_positions(positions: Any, name: str, size: int) -> Ints:
         raise ValueError(f"{name} must hold row positions, not {array.dtype} values.{hint}")
     if (outside := array[(array < 0) | (array >= size)]).size:
         raise ValueError(f"{name} holds position {outside[0]}, but there are {size} rows.")
-    return np.unique(array).astype(np.intp)
+    return np.flatnonzero(np.bincount(array.astype(np.intp)))
 
 
-def check_costs(cost: Any, size: int) -> Floats:
-    """Return one positive, finite cost per row."""
-    costs = np.asarray(cost, dtype=float)
+def check_costs(cost: Any, rows: Rows) -> Any:
+    """Return one positive, finite cost for each of the rows, or None if ``cost`` is."""
+    if cost is None:
+        return None
+    costs, size = np.asarray(paired(rows, cost, "cost"), dtype=float), n_rows(rows)
     if costs.shape != (size,):
         raise ValueError(f"cost needs one value for each of {size} rows; got shape {costs.shape}.")
     if (bad := np.flatnonzero(~(np.isfinite(costs) & (costs > 0)))).size:
@@ -52,9 +55,17 @@ def check_costs(cost: Any, size: int) -> Floats:
 
 
 def check_memory(n_bytes: float, what: str) -> None:
-    """Refuse work whose arrays would pass the library's limit, before any is allocated."""
-    if n_bytes > MEMORY_LIMIT:
+    """Refuse work whose arrays would pass the limit, before any is allocated."""
+    # An environment variable, so that worker processes inherit it.
+    limit = float(os.environ.get("SKACTIVE_MEMORY_GIB", 8))
+    if n_bytes > limit * 2**30:
         raise ValueError(
-            f"{what} would need {n_bytes / 2**30:,.1f} GiB of memory; "
-            f"the limit is {MEMORY_LIMIT / 2**30:.0f} GiB."
+            f"{what} would need {n_bytes / 2**30:,.1f} GiB of memory; the limit is {limit:g} GiB. "
+            "The environment variable SKACTIVE_MEMORY_GIB sets it."
         )
+
+
+def check_level(level: float) -> None:
+    """Refuse a confidence level that is not a probability."""
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, such as 0.95; got {level!r}.")

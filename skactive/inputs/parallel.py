@@ -26,7 +26,7 @@ def parallel_map(
         return_as = "list"
     parallel = Parallel(n_jobs=n_jobs, prefer=prefer, return_as=return_as)
     results = parallel(delayed(function)(item) for item in items)
-    with progress_bar(progress, len(items), description) as bar:
+    with progress_bar(progress and len(items) > 0, len(items), description) as bar:
         for result in results:
             yield result
             bar.update()

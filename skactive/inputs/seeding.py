@@ -29,7 +29,7 @@ def derive_seed(seed: int, *labels: int) -> int:
 
 def seeded_clone(estimator: Any, seed: int) -> Any:
     """Clone an estimator and seed its unseeded parts, so that one seed fixes the whole result."""
-    fresh, seeds = clone(estimator), {}
+    fresh, seeds = clone(estimator), dict[str, int]()
     for name, part in {"": fresh, **fresh.get_params()}.items():
         if name.rpartition("__")[2] == "random_state" and part is None:
             seeds[name] = (seed + len(seeds)) % 2**31  # equal members of a committee must differ
@@ -39,4 +39,4 @@ def seeded_clone(estimator: Any, seed: int) -> Any:
             # From scikit-learn 1.9 a number of folds shuffles with NumPy's global generator.
             kind = StratifiedKFold if is_classifier(fresh) else KFold
             part.cv = kind(part.cv, shuffle=True, random_state=seed)
-    return fresh.set_params(**seeds)
+    return fresh.set_params(**seeds) if seeds else fresh

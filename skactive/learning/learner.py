@@ -1,12 +1,11 @@
 """Pool-based active learning around any scikit-learn estimator."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from narwhals.stable.v2.dependencies import is_into_dataframe
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import NotFittedError
@@ -14,31 +13,34 @@ from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skactive.base.labels import Labels, is_among
-from skactive.base.querying import Pool, QueryMixin
+from skactive.base.locking import exclusive
+from skactive.base.querying import select_batch
 from skactive.inputs import (
-    Array,
+    Floats,
     Ints,
+    Records,
     Rows,
     Seed,
-    as_rows,
     check_choice,
+    check_costs,
     check_count,
     draw_seed,
-    match_columns,
     n_rows,
     row_keys,
     seeded_clone,
     take_rows,
 )
-from skactive.learning.loop import run_loop
-from skactive.learning.self_training import fit_with_confident_rows
-from skactive.learning.stopping import StoppingRule
-from skactive.learning.validation import check_pool, check_targets
-from skactive.models.beliefs import Belief, make_belief
-from skactive.models.beliefs.committee import voting_ensemble
-from skactive.models.beliefs.needs import unmet_need
-from skactive.strategies import Coverage, Request, Strategy, make_strategy
+from skactive.inputs.checks import check_positions
+from skactive.inputs.identity import is_among
+from skactive.learning.labelling import LabellingMixin
+from skactive.learning.pool import LabelledPool
+from skactive.learning.self_training import self_trained
+from skactive.models.beliefs import Belief, fit_estimator, make_belief, unmet_need, unwrap
+from skactive.models.beliefs.committee import as_estimator
+from skactive.models.beliefs.unwrap import explaining_unseen_levels, fit_router
+from skactive.strategies import Coverage, Margin, Request, Strategy
+from skactive.strategies.base import with_pending
+from skactive.strategies.names import make_strategy
 
 _DEFAULTS = {"classification": "uncertain_coverage", "regression": "error_correction"}
 
@@ -47,7 +49,7 @@ def _estimator_has(method: str) -> Any:
     return available_if(lambda self: hasattr(self._template, method))
 
 
-class ActiveLearner(QueryMixin, MetaEstimatorMixin, BaseEstimator):
+class ActiveLearner(LabellingMixin, MetaEstimatorMixin, BaseEstimator):
     """Choose which rows to label next, around any scikit-learn classifier or regressor.
 
     Parameters
@@ -70,19 +72,27 @@ class ActiveLearner(QueryMixin, MetaEstimatorMixin, BaseEstimator):
     self_training : float, optional
         For a classifier: predictions come from a second fit that also takes the pool's rows
         whose likeliest class has at least this probability. Queries never use those guesses.
+    classes : list, optional
+        The labels that can occur. A label is read as the class that it equals apart from case,
+        outer spaces or type, and any other is refused. Without it, such variants are refused.
 
     Attributes
     ----------
     estimator_ : estimator or None
         None while there are too few labels.
-    X_labelled_, y_labelled_ : rows and ndarray
-        Everything labelled so far.
-    pool_, unlabelled_ : rows and ndarray of int
-        The ``X`` of the last ``fit``, which is not copied, and the positions still open in it.
     history_ : DataFrame
         After ``run``: the round, position, label and cost of each row that was asked about.
     stopped_by_ : str or stopping rule
         After ``run``: ``"budget"``, ``"pool"`` or the rule that ended it.
+
+    See Also
+    --------
+    StreamSampler : Ask or skip, as rows arrive.
+    compare_strategies : Check a strategy against random on your own data.
+
+    References
+    ----------
+    Settles, B. (2009). Active Learning Literature Survey. University of Wisconsin-Madison.
 
     Examples
     --------
@@ -109,6 +119,7 @@ class ActiveLearner(QueryMixin, MetaEstimatorMixin, BaseEstimator):
         *,
         min_labels: int = 2,
         self_training: float | None = None,
+        classes: Sequence[Any] | None = None,
     ) -> None:
         self.estimator = estimator
         self.strategy = strategy
@@ -117,87 +128,159 @@ class ActiveLearner(QueryMixin, MetaEstimatorMixin, BaseEstimator):
         self.n_jobs = n_jobs
         self.min_labels = min_labels
         self.self_training = self_training
+        self.classes = classes
 
+    @exclusive
     def fit(self, X: Rows, y: Any, **params: Any) -> Self:
-        """Fit on the labelled rows, and remember the others as the pool.
+        """Fit on the labelled rows, and keep all rows, uncopied, as the pool.
 
         Parameters
         ----------
         X : rows
             Whatever the estimator takes.
         y : array-like of shape (n_rows,) or (n_rows, n_outputs)
-            None, NaN or ``pd.NA`` where a row has no label yet.
+            None, NaN, ``pd.NA``, a blank or a masked entry where a row has no label yet.
         **params
-            For the estimator's ``fit``, such as ``sample_weight`` with one value per row.
+            For the estimator's ``fit``, such as ``sample_weight`` with one value per row. A row of
+            weight zero is left out.
+
+        Returns
+        -------
+        self
+            Without the labels or the history of any earlier fit.
         """
-        self._chosen_strategy()
-        y = check_targets(y, self._template)
-        labels = Labels.read(check_pool(X), y, params)
-        seed = draw_seed(self.random_state)
-        self._learn(labels, seed)
-        validate_data(self, labels.pool if hasattr(X, "shape") else X, skip_check_array=True)
+        self._strategy()
+        self._seed = draw_seed(self.random_state)
+        self._start(X, y, params)
+        validate_data(self, self.pool_ if hasattr(X, "shape") else X, skip_check_array=True)
         return self
 
-    def teach(self, X: Rows, y: Any, **params: Any) -> Self:
-        """Add labelled rows and refit. They are not offered again, and no position shifts."""
-        if not hasattr(self, "_labels"):
-            return self.fit(X, y, **params)
-        y = check_targets(y, self._template)
-        self._learn(self._labels.taught(self._like_pool(X), y, params), self._seed)
-        return self
-
-    def run(
-        self,
-        oracle: Callable[[Ints], Any],
-        budget: float = 100,
-        batch_size: int = 10,
-        *,
-        cost: Any = None,
-        stop: StoppingRule | Sequence[StoppingRule] = (),
-        progress: bool = True,
-    ) -> Self:
-        """Query the pool of the last ``fit``, ask the oracle and teach, until it is time to stop.
-
-        If the oracle fails or is interrupted, the learner keeps every label so far.
+    @exclusive
+    def teach(self, X: Rows, y: Any, *, replicate: bool = False, **params: Any) -> Self:
+        """Add labelled rows and refit. They are not offered again, and no position shifts.
 
         Parameters
         ----------
-        oracle : function
-            Takes positions in the pool and returns their labels. None skips a row for good.
-        budget : float, default=100
-            The most labels to ask for or, with ``cost``, the most to spend.
-        batch_size : int, default=10
+        X : rows
+            A row of the pool is recognised, also after a trip through a file, and its label
+            replaces any earlier one. Other rows are added.
+        y : array-like of shape (n_rows,) or (n_rows, n_outputs)
+            Their labels. A row without one is ignored.
+        replicate : bool, default=False
+            Whether a row that is labelled already gets a further label rather than a new one.
+        **params
+            As in :meth:`fit`, which must have been given the same ones.
+
+        Returns
+        -------
+        self
+            Unchanged if a label is refused or the fit fails.
+
+        See Also
+        --------
+        label : Set labels by position, which is never ambiguous.
+        """
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y, **params)
+        self._teach(X, y, params, replicate)
+        return self
+
+    def query(
+        self,
+        X: Rows = None,
+        *,
+        n: int = 1,
+        pending: Any = None,
+        cost: Any = None,
+        among: Any = None,
+    ) -> Ints:
+        """Choose the rows to label next. No state changes.
+
+        Parameters
+        ----------
+        X : rows, optional
+            Candidates, of which those equal to a labelled row are not offered. By default the pool.
+        n : int, default=1
+            Size of the batch.
+        pending : array-like of int, optional
+            Positions of rows that are out for labelling. Neither they nor their near duplicates
+            are offered.
         cost : array-like of shape (n_rows,), optional
-        stop : stopping rule or list of them, optional
-            The loop ends as soon as any one is met.
-        progress : bool, default=True
+            What each row costs to label; rows are then chosen by gain per cost.
+        among : array-like of int, optional
+            The positions that may be offered, in place of the unlabelled ones.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Positions, best first. Fewer than ``n``, with a warning, if fewer rows are left.
+        """
+        rows, is_offered = self._offered(X, among)
+        belief, strategy, request = self._plan()
+        waiting = check_positions(pending, "pending", len(is_offered))
+        is_offered[waiting] = False
+        request = replace(request, n=check_count(n, "n"), cost=check_costs(cost, rows))
+        tiers, out = [is_offered], take_rows(rows, waiting)
+        if request.diverse:
+            is_copy = is_among(rows, np.concatenate([row_keys(belief.X), row_keys(out)]))
+            tiers = [is_offered & ~is_copy, is_offered & is_copy]
+        return select_batch(strategy, belief, rows, with_pending(request, out), tiers)
+
+    def utility(self, X: Rows = None) -> Floats:
+        """Give each row on its own the strategy's textbook score.
+
+        Parameters
+        ----------
+        X : rows, optional
+            By default the pool.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Higher is better.
         """
         check_is_fitted(self)
-        rules = [stop] if callable(stop) else list(stop)
-        run_loop(self, oracle, budget, batch_size, cost, rules, progress)
-        return self
+        rows = self.pool_ if X is None else self._like_pool(X)
+        belief, strategy, request = self._plan()
+        return strategy.scores(belief, rows, request) if n_rows(rows) else np.empty(0)
+
+    def labels_needed(self, y: Any) -> str | None:
+        """Say what some labels must grow to before the estimator can be fitted on them.
+
+        Parameters
+        ----------
+        y : array-like of shape (n_labels,) or (n_labels, n_outputs)
+            Labels without gaps.
+
+        Returns
+        -------
+        str or None
+            Words such as "2 labels and two classes", or None if they are enough.
+        """
+        return unmet_need(self._template, np.asarray(y), check_count(self.min_labels, "min_labels"))
 
     def predict(self, X: Rows) -> Any:
         """Predict with the fitted estimator."""
-        return self._fitted().predict(X)
+        return self._call("predict", X)
 
     @_estimator_has("predict_proba")
     def predict_proba(self, X: Rows) -> Any:
         """Predict class probabilities with the fitted estimator."""
-        return self._fitted().predict_proba(X)
+        return self._call("predict_proba", X)
 
     @_estimator_has("decision_function")
     def decision_function(self, X: Rows) -> Any:
         """Give the fitted estimator's decision values."""
-        return self._fitted().decision_function(X)
+        return self._call("decision_function", X)
 
     def score(self, X: Rows, y: Any, **params: Any) -> float:
         """Score the fitted estimator on the labelled rows of ``X``."""
-        given = {name: value for name, value in params.items() if value is not None}
-        known = Labels.read(X, y, given)
-        if not len(known.y):
+        known = self._read(
+            X, y, {k: value for k, value in params.items() if value is not None}
+        ).done
+        if not len(known):
             raise ValueError("There is nothing to score: no row of y has a label.")
-        return float(self._fitted().score(known.X, known.y, **known.fit_params))
+        return float(self._call("score", known.X, known.y, **known.fit_params))
 
     @property
     def classes_(self) -> Any:
@@ -205,24 +288,19 @@ class ActiveLearner(QueryMixin, MetaEstimatorMixin, BaseEstimator):
         return self._fitted().classes_
 
     @property
-    def X_labelled_(self) -> Rows:
-        """The labelled rows."""
-        return self._labels.X
+    def belief_(self) -> Belief:
+        """What strategies see: the model of the real labels, with the records behind it."""
+        return make_belief(self._model, self._training, self._seed)
 
-    @property
-    def y_labelled_(self) -> Array:
-        """Their labels."""
-        return self._labels.y
+    def get_metadata_routing(self) -> Any:
+        """Route metadata such as ``sample_weight`` to the estimator.
 
-    @property
-    def pool_(self) -> Rows:
-        """The ``X`` of the last ``fit``."""
-        return self._labels.pool
-
-    @property
-    def unlabelled_(self) -> Ints:
-        """The positions in ``pool_`` that may still be offered."""
-        return np.flatnonzero(self._labels.is_open)
+        Returns
+        -------
+        MetadataRouter
+            What the estimator has requested.
+        """
+        return fit_router(self, self._template)
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_labels")
@@ -238,41 +316,59 @@ class ActiveLearner(QueryMixin, MetaEstimatorMixin, BaseEstimator):
 
     @property
     def _template(self) -> Any:
-        is_committee = isinstance(self.estimator, list | tuple)
-        return voting_ensemble(self.estimator) if is_committee else self.estimator
+        return as_estimator(self.estimator)
 
-    def _learn(self, labels: Labels, seed: int) -> None:
-        """Fit first and store last, so that a failed fit leaves the learner as it was."""
-        template, X, y = self._template, labels.X, labels.y
-        model = predictor = None
-        if self._unmet_need(y) is None:
-            model = predictor = seeded_clone(template, seed).fit(X, y, **labels.fit_params)
+    @property
+    def _learner(self) -> Self:
+        return self
+
+    def _refit(self, labels: LabelledPool) -> None:
+        template, known = seeded_clone(self._template, self._seed), labels.known
+        known = replace(known, weight_name=unwrap(template).weight_name(known.columns))
+        if known.weight is not None:
+            known = known.take(np.flatnonzero(known.weight != 0))
+        model, predictor, is_complete = None, None, not labels.is_open.any()
+        if self.labels_needed(known.y) is None:
+            # Only a frozen model needs fewer than two labels; the steps before it take the pool.
+            pool = Records.of(labels.pool.X, np.zeros(len(labels.pool)))
+            model = predictor = fit_estimator(template, known if len(known) > 1 else pool)
             if self.self_training is not None:
-                predictor = fit_with_confident_rows(model, labels, self.self_training, seed)
-        elif (
-            is_classifier(template)
-            and len(y) > 1
-            and np.all(y == y[0])
-            and not labels.is_open.any()
-        ):
+                unlabelled = take_rows(pool.X, np.flatnonzero(labels.is_open))
+                predictor = self_trained(model, known, unlabelled, self.self_training)
+        elif is_classifier(template) and len(known) > len(set(known.y)) == 1 and is_complete:
             # scikit-learn asks this of a classifier that is given a complete set of one class.
-            predictor = DummyClassifier().fit(X, y)
-        self._labels, self._seed, self._model, self.estimator_ = labels, seed, model, predictor
+            predictor = DummyClassifier().fit(known.X, known.y)
+        self._training, self._model, self.estimator_ = known, model, predictor
 
-    def _unmet_need(self, y: Array) -> str | None:
-        return unmet_need(self._template, y, check_count(self.min_labels, "min_labels"))
+    def _call(self, method: str, X: Rows, *arguments: Any, **options: Any) -> Any:
+        with explaining_unseen_levels():
+            return getattr(self._fitted(), method)(X, *arguments, **options)
 
-    def _record(self, positions: Ints, answers: Any) -> None:
-        """Teach rows of the pool; should the fit fail, the labels are kept all the same."""
-        rows, y = take_rows(self._labels.pool, positions), check_targets(answers, self._template)
-        self._labels = self._labels.taught(rows, y, {}, at=positions)
-        self._learn(self._labels, self._seed)
+    def _strategy(self) -> Strategy[Any]:
+        """Check the settings, and make the strategy that they name."""
+        template = self._template
+        if not (hasattr(template, "fit") and (is_classifier(template) or is_regressor(template))):
+            raise TypeError(f"estimator must be a classifier or a regressor; got {template!r}.")
+        if self.classes is not None and not is_classifier(template):
+            raise ValueError("classes is for a classifier, but the estimator is a regressor.")
+        check_choice(self.batch, "batch", ("diverse", "top"))
+        task = "classification" if is_classifier(template) else "regression"
+        return make_strategy(_DEFAULTS[task] if self.strategy == "auto" else self.strategy, task)
+
+    def _plan(self) -> tuple[Belief, Strategy[Any], Request]:
+        belief, strategy, is_cold = self.belief_, self._strategy(), self._model is None
+        if strategy.needs_model and (is_cold or (strategy.needs_labels and len(belief.y) < 2)):
+            strategy = Margin() if belief.task == "classification" else Coverage()
+        # The first rows must spread out, whatever is asked of later batches.
+        diverse = self.batch == "diverse" or (is_cold and strategy.spreads)
+        rng = np.random.default_rng([self._seed, len(belief.y)])
+        return belief, strategy, Request(1, rng, diverse=diverse, n_jobs=self.n_jobs)
 
     def _fitted(self) -> Any:
         check_is_fitted(self)
         if self.estimator_ is None:
-            y = self._labels.y
-            wanted = self._unmet_need(y) or "labels that it can learn"
+            y = self._training.y
+            wanted = self.labels_needed(y) or "labels that it can learn"
             has = f"{len(y)} label{'s' * (len(y) != 1)}"
             if is_classifier(self) and len(y):
                 has += f", by class {pd.Series(y).value_counts().to_dict()}"
@@ -281,50 +377,3 @@ class ActiveLearner(QueryMixin, MetaEstimatorMixin, BaseEstimator):
                 "query works already: label some more rows."
             )
         return self.estimator_
-
-    def _chosen_strategy(self) -> Strategy:
-        """Check the settings, and make the strategy that they name."""
-        template = self._template
-        if not (hasattr(template, "fit") and (is_classifier(template) or is_regressor(template))):
-            raise TypeError(f"estimator must be a classifier or a regressor; got {template!r}.")
-        check_choice(self.batch, "batch", ("diverse", "top"))
-        task = "classification" if is_classifier(template) else "regression"
-        return make_strategy(_DEFAULTS[task] if self.strategy == "auto" else self.strategy, task)
-
-    def _like_pool(self, X: Rows) -> Rows:
-        check_is_fitted(self)
-        pool, X = self._labels.pool, match_columns(as_rows(X), self._labels.pool)
-        if isinstance(pool, np.ndarray) and is_into_dataframe(X):
-            X = X.to_numpy()
-        shape, expected = (tuple(getattr(rows, "shape", ())) for rows in (X, pool))
-        if len(expected) == 2 and n_rows(X) and shape and shape[1:] != expected[1:]:
-            raise ValueError(
-                f"X has the shape {shape}, but fit saw rows of {expected[1]} features. "
-                "A single row is X[[i]], not X[i]."
-            )
-        return X
-
-    def _query_among(self, X: Rows, *, n: int = 1, pending: Any = None, cost: Any = None) -> Ints:
-        """As ``query``, but a row equal to a labelled one is offered once nothing else is left."""
-        X = self._like_pool(X)
-        pool = Pool(X, np.ones(n_rows(X), dtype=bool), row_keys(self._labels.X))
-        return self._choose(pool, n, pending, cost)
-
-    def _pool(self, X: Rows) -> Pool:
-        check_is_fitted(self)
-        labels = self._labels
-        if X is None:
-            return Pool(labels.pool, labels.is_open, row_keys(labels.X))
-        X = self._like_pool(X)
-        return Pool(X, ~is_among(X, row_keys(labels.X)))
-
-    def _plan(self) -> tuple[Belief, Strategy, Request]:
-        labels, strategy = self._labels, self._chosen_strategy()
-        belief = make_belief(self._model, labels.X, labels.y, self._seed)
-        if self._model is None and strategy.needs_model:
-            strategy = Coverage()
-        # The first rows must spread out, whatever is asked of later batches.
-        diverse = self.batch == "diverse" or (self._model is None and self.strategy != "random")
-        rng = np.random.default_rng([self._seed, len(labels.y)])
-        request = Request(1, rng, diverse=diverse, n_jobs=self.n_jobs)
-        return belief, strategy, request

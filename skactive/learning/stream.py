@@ -6,22 +6,26 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
+from skactive.base.locking import exclusive
 from skactive.inputs import (
     Bools,
     Floats,
+    Records,
     Rows,
     Seed,
     as_generator,
     as_rows,
     check_count,
     draw_seed,
+    match_columns,
     n_rows,
     take_rows,
 )
 from skactive.learning.learner import ActiveLearner
 from skactive.models.beliefs import Belief
-from skactive.strategies import Margin, MaxStd, Random, Request, ScoreStrategy
-from skactive.strategies.custom import FunctionStrategy
+from skactive.strategies import STRATEGIES, Request
+from skactive.strategies.names import make_strategy
+from skactive.strategies.uncertainty import plain_uncertainty
 
 # Unspent labels are saved up to the larger figure; at the smaller, spending matches the budget.
 _USUAL_SAVINGS, _MOST_SAVINGS = 3.0, 20.0
@@ -112,17 +116,16 @@ class StreamSampler(BaseEstimator):
         self.n_asked_ += int(ask.sum())
         return ask
 
+    @exclusive
     def teach(self, X: Rows, y: Any) -> Self:
         """Add labels, whenever they arrive, and refit."""
         self._start()
-        if n_rows(X) == 0 and len(y) == 0:
-            return self
-        learner = self.learner_
-        if self.memory is not None and hasattr(learner, "_labels"):
-            labels = learner._labels.taught(X, y, {})
-            learner.fit(take_rows(labels.X, slice(-self.memory, None)), labels.y[-self.memory :])
-        else:
-            learner.teach(X, y)
+        learner, new = self.learner_, Records.read(X, y)
+        if len(new) and self.memory is not None and hasattr(learner, "pool_"):
+            known = Records.of(learner.X_labelled_, learner.y_labelled_).joined(new.done)
+            learner.fit(take_rows(known.X, slice(-self.memory, None)), known.y[-self.memory :])
+        elif len(new):
+            learner.teach(X, y, replicate=True)  # each arrival is a row of its own
         self._belief = None
         return self
 
@@ -143,14 +146,14 @@ class StreamSampler(BaseEstimator):
             )
         if self.memory is not None:
             check_count(self.memory, "memory", 2)
-        self._strategy = self.learner._chosen_strategy()
-        if self.learner.strategy == "auto":
-            self._strategy = Margin() if is_classifier(self.learner) else MaxStd()
-        if not isinstance(self._strategy, ScoreStrategy | FunctionStrategy | Random):
+        task = "classification" if is_classifier(self.learner) else "regression"
+        named = self.learner.strategy
+        self._strategy = make_strategy(plain_uncertainty(task) if named == "auto" else named, task)
+        if not self._strategy.pointwise:
+            suited = [n for n, s in STRATEGIES.items() if s.pointwise and not s.needs_direction]
             raise ValueError(
-                f"Strategy {self.learner.strategy!r} needs a pool. A stream takes a function or "
-                "one of auto, random, least_confident, margin, entropy, max_std, vote_entropy, "
-                "kl_disagreement, bald."
+                f"Strategy {named!r} needs a pool. A stream takes a function or one of auto, "
+                f"{', '.join(suited)}."
             )
         self._recent = np.full(check_count(self.window, "window"), np.nan)
         self._share, self._savings, self._n_ranked = share, 0.0, 0
@@ -163,13 +166,16 @@ class StreamSampler(BaseEstimator):
 
     def _utilities(self, X: Rows) -> Floats | None:
         """None until a model can be fitted."""
-        if getattr(self.learner_, "_model", None) is None:
+        if not hasattr(self.learner_, "pool_"):
+            if self.learner_.labels_needed([]):
+                return None
+            self.learner_.fit(X, [None] * n_rows(X))  # the model is frozen
+        # Kept, since a bootstrap committee is dear to fit for each row.
+        self._belief = self._belief or self.learner_.belief_
+        if self._belief.estimator is None:
             return None
-        if self._belief is None:  # kept, since a bootstrap committee is dear to fit for each row
-            self._belief = self.learner_._plan()[0]
-        return self._strategy.scores(
-            self._belief, self.learner_._like_pool(X), Request(1, self._score_rng)
-        )
+        rows = match_columns(X, self.learner_.pool_)
+        return self._strategy.scores(self._belief, rows, Request(1, self._score_rng))
 
     def _wants(self, utility: float, chance: float, tie: float) -> bool:
         if self.threshold is not None:

@@ -2,5 +2,3 @@
 
 from skactive.meta.tasks import PastTask
 from skactive.meta.warm_start import MetaWarmStart
-
-__all__ = ["MetaWarmStart", "PastTask"]

@@ -25,9 +25,11 @@ class Responses:
         self.centre = np.nanmean(pooled, axis=0)
         centred = self._centred(pooled)
         spread = float(centred.var(axis=0).sum()) or 1.0
-        self.radial = Nystroem(
-            gamma=1 / spread, n_components=min(N_INDUCING, len(pooled)), random_state=seed
-        ).fit(centred)
+        self.radial = (
+            Nystroem(gamma=1 / spread, n_components=min(N_INDUCING, len(pooled)), random_state=seed)
+            .set_output(transform="default")
+            .fit(centred)
+        )
         ends = np.cumsum([len(part) for part in rows])[:-1]
         bases = zip(
             np.split(centred, ends), np.split(self.radial.transform(centred), ends), strict=True

@@ -78,6 +78,7 @@ def _task_to_json(name: Hashable, task: PastTask) -> dict[str, Any]:
         "name": name,
         "X": [[column, entries.to_list()] for column, entries in task.X.items()],
         "y": task.y.tolist(),
+        "greater_is_better": bool(task.greater_is_better),
         "meta_features": list(task.meta_features.items()),
         "column_features": task.column_features.to_dict("split"),
         "provenance": task.provenance,
@@ -92,7 +93,7 @@ def _task_from_json(entry: dict[str, Any], greater_is_better: bool) -> PastTask:
     return PastTask(
         X,
         y,
-        greater_is_better,
+        bool(entry.get("greater_is_better", greater_is_better)),
         {name: _hashable(value) for name, value in entry["meta_features"]},
         pd.DataFrame(**entry["column_features"], dtype=float),
         dict(entry["provenance"]),

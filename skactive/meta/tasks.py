@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from narwhals.stable.v2.dependencies import is_into_dataframe
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from skactive.inputs import Floats, Rows, as_pandas
+from skactive.inputs import Floats, Records, Rows, as_frame
+from skactive.inputs.targets import read_responses
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,9 +70,9 @@ def normal_scores(values: Floats) -> Floats:
     return np.asarray((scores - scores.mean()) / (scores.std() or 1.0))
 
 
-def as_frame(table: Rows, name: str) -> pd.DataFrame:
+def checked_frame(table: Rows, name: str) -> pd.DataFrame:
     """Give any table as a pandas frame with distinct column names and no infinite value."""
-    frame = as_pandas(table).infer_objects()
+    frame = (as_frame(table) if is_into_dataframe(table) else pd.DataFrame(table)).infer_objects()
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f"{name} has more than one column named {repeated!r}.")
@@ -93,7 +95,13 @@ def split_tasks(
     greater_is_better: bool,
 ) -> dict[Hashable, PastTask]:
     """Split stacked tables into one record a task, in order of first appearance."""
-    scores = _check_scores(y, len(X))
+    if y is None:
+        raise ValueError("MetaWarmStart requires y to be passed, but the target y is None.")
+    given = Records.read(range(len(X)), y).y
+    if given.size != len(X):
+        raise ValueError(f"y needs one score for each of {len(X)} rows; got shape {given.shape}.")
+    if np.isnan(scores := read_responses(given.ravel(), ["y"])).all():
+        raise ValueError("y holds no score, only NaN.")
     labels = pd.Series(list(tasks))
     if len(labels) != len(X):
         raise ValueError(f"tasks needs one entry for each of {len(X)} rows; got {len(labels)}.")
@@ -119,27 +127,12 @@ def split_tasks(
     return records
 
 
-def _check_scores(y: Any, size: int) -> Floats:
-    if y is None:
-        raise ValueError("MetaWarmStart requires y to be passed, but the target y is None.")
-    given = np.asarray(y)
-    if given.shape not in {(size,), (size, 1)}:
-        raise ValueError(f"y needs one score for each of {size} rows; got shape {given.shape}.")
-    given = given.ravel()
-    scores = pd.to_numeric(pd.Series(given), errors="coerce").to_numpy(float, na_value=np.nan)
-    for row in np.flatnonzero(~np.isfinite(scores) & ~pd.isna(given))[:1]:
-        raise ValueError(f"y holds {given.tolist()[row]!r} in row {row}; scores must be finite.")
-    if np.isnan(scores).all():
-        raise ValueError("y holds no score, only NaN.")
-    return np.asarray(scores)
-
-
 def _split_meta_features(
     table: Rows | None, names: list[Hashable]
 ) -> dict[Hashable, dict[Hashable, Any]]:
     if table is None:
         return {}
-    frame = as_frame(table, "meta_features")
+    frame = checked_frame(table, "meta_features")
     if frame.index.has_duplicates:
         repeated = frame.index[frame.index.duplicated()].to_list()[0]
         raise ValueError(f"meta_features has more than one row for task {repeated!r}.")
@@ -153,7 +146,7 @@ def _split_column_features(
 ) -> dict[Hashable, pd.DataFrame]:
     if table is None:
         return {}
-    frame = as_frame(table, "column_features")
+    frame = checked_frame(table, "column_features")
     if frame.index.nlevels != 2 or frame.index.has_duplicates:
         raise ValueError("column_features must be indexed by distinct (task, column of X) pairs.")
     parts = {name: part.droplevel(0) for name, part in frame.astype(float).groupby(level=0)}

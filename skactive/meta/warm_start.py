@@ -12,12 +12,12 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skactive.inputs import Floats, Ints, Rows, Seed, check_count, draw_seed
+from skactive.inputs import Floats, Ints, Rows, Seed, check_count, draw_seed, paired
 from skactive.meta import display, storage
 from skactive.meta.coding import Coding
 from skactive.meta.columns import ColumnModel
 from skactive.meta.responses import Responses
-from skactive.meta.tasks import PastTask, as_frame, split_tasks
+from skactive.meta.tasks import PastTask, checked_frame, split_tasks
 from skactive.meta.trees import MetaTrees, Node, grow_sampling_tree, walk
 
 if TYPE_CHECKING:
@@ -103,10 +103,10 @@ class MetaWarmStart(BaseEstimator):
         -------
         self
         """
-        X = self._table(X, match_width=False)
-        tasks = np.zeros(len(X), dtype=int) if tasks is None else tasks
+        table, y, tasks = self._table(X, match_width=False), paired(X, y), paired(X, tasks, "tasks")
+        tasks = np.zeros(len(table), dtype=int) if tasks is None else tasks
         descriptions = meta_features, column_features, provenance
-        return self._grow(split_tasks(X, y, tasks, *descriptions, self.greater_is_better))
+        return self._grow(split_tasks(table, y, tasks, *descriptions, self.greater_is_better))
 
     def partial_fit(
         self,
@@ -119,11 +119,17 @@ class MetaWarmStart(BaseEstimator):
     ) -> Self:
         """Take in more tasks, given as in ``fit``. Rows of a known task are appended to it."""
         known = dict(getattr(self, "tasks_", {}))
-        X = self._table(X, match_width=bool(known))
+        table, y, tasks = (
+            self._table(X, match_width=bool(known)),
+            paired(X, y),
+            paired(X, tasks, "tasks"),
+        )
         if tasks is None:
-            tasks = [min(set(range(len(known) + 1)) - known.keys())] * len(X)
+            tasks = [min(set(range(len(known) + 1)) - known.keys())] * len(table)
         descriptions = meta_features, column_features, provenance
-        for name, task in split_tasks(X, y, tasks, *descriptions, self.greater_is_better).items():
+        for name, task in split_tasks(
+            table, y, tasks, *descriptions, self.greater_is_better
+        ).items():
             known[name] = known[name].followed_by(task) if name in known else task
         return self._grow(known)
 
@@ -282,7 +288,7 @@ class MetaWarmStart(BaseEstimator):
         """Say how far each column's statistics move its effect from that on similar tasks."""
         if column_features is None or self._column_model is None:
             return pd.Series(dtype=float)
-        statistics = as_frame(column_features, "column_features")
+        statistics = checked_frame(column_features, "column_features")
         if statistics.index.nlevels == 2:
             statistics = statistics.droplevel(0)
         if statistics.index.has_duplicates:
@@ -300,7 +306,7 @@ class MetaWarmStart(BaseEstimator):
             return None
         if not is_into_dataframe(meta_features):
             meta_features = [pd.Series(meta_features, dtype=object).to_dict()]
-        description = as_frame(meta_features, "meta_features")
+        description = checked_frame(meta_features, "meta_features")
         if len(description) != 1:
             raise ValueError(f"meta_features must describe one task; got {len(description)} rows.")
         if absent := [name for name in known if name not in description.columns]:
@@ -309,7 +315,7 @@ class MetaWarmStart(BaseEstimator):
 
     def _table(self, X: Rows, match_width: bool) -> pd.DataFrame:
         if is_into_dataframe(X):
-            table = as_frame(X, "X")
+            table = checked_frame(X, "X")
             if not len(table):
                 raise ValueError("X has no rows.")
             return table
@@ -321,7 +327,9 @@ class MetaWarmStart(BaseEstimator):
                 f"X has {array.shape[1]} features, but MetaWarmStart is expecting "
                 f"{self.n_features_in_} features as input. Pass a frame to match columns by name."
             )
-        return as_frame(pd.DataFrame(array, columns=self.columns_ if match_width else None), "X")
+        return checked_frame(
+            pd.DataFrame(array, columns=self.columns_ if match_width else None), "X"
+        )
 
     def _task_index(self) -> pd.Index:
         return pd.Index(list(self.tasks_), name="task", tupleize_cols=False)

@@ -9,7 +9,7 @@ A Gaussian process has a kernel and what its data explain; a linear model or a c
 loadings alone. Conditioning on more rows only adds columns to ``explained``.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
@@ -59,6 +59,13 @@ class Posterior:
         """Standard deviation of the response without noise."""
         return np.sqrt(np.maximum(self.variance, 0.0))
 
+    @property
+    def information(self) -> Floats:
+        """The expected information gain of measuring each row alone, in nats."""
+        # Without noise the gain is infinite; this floor keeps the ranking of the rows.
+        ratio = np.maximum(self.variance, 0.0) / np.maximum(self.noise, 1e-100)
+        return 0.5 * np.prod(self.mean.shape[1:]) * np.log1p(ratio)
+
     def take(self, positions: Ints | list[int] | slice) -> Self:
         """Keep some of the rows."""
         parts = {field.name: getattr(self, field.name) for field in fields(self)}
@@ -106,8 +113,38 @@ class Posterior:
             root = self.loadings if self.scale is None else self.loadings * self.scale[:, None]
         else:
             values, vectors = eigh(self.covariance())
-            root = vectors * np.sqrt(np.maximum(values, 0.0))
+            # The symmetric root, since the signs of eigenvectors depend on rounding.
+            root = vectors * np.sqrt(np.maximum(values, 0.0)) @ vectors.T
         return self.mean + rng.standard_normal((n, root.shape[1])) @ root.T
+
+
+def rescaled(posterior: Posterior, mean: Floats, slope: Floats | float) -> Posterior:
+    """The belief after a transform with these values and slopes at its means (the delta method)."""
+    scale = slope * (np.ones(len(posterior)) if posterior.scale is None else posterior.scale)
+    variance, noise = posterior.variance * slope**2, posterior.noise * slope**2
+    return replace(posterior, mean=mean, variance=variance, noise=noise, scale=scale)
+
+
+def from_loadings(mean: Floats, loadings: Floats, noise: Floats | float) -> Posterior:
+    """The belief whose covariance is ``loadings @ loadings.T``."""
+    return Posterior(mean, np.einsum("ij,ij->i", loadings, loadings), noise, loadings)
+
+
+def pool_outputs(outputs: Sequence[Posterior], spreads: Floats | float = 1.0) -> Posterior:
+    """One belief about all outputs, with the mean of their covariances in units of ``spreads``.
+
+    Outputs that have a kernel must share it, and differ in scale alone.
+    """
+    if len(outputs) == 1:
+        return outputs[0]
+    mean = np.column_stack([output.mean for output in outputs])
+    slopes = np.ones(len(outputs)) / spreads / np.sqrt(len(outputs))
+    parts: list[Any] = list(map(rescaled, outputs, mean.T, slopes))
+    if parts[0].kernel is not None:
+        ratio = np.sqrt(sum(part.scale**2 for part in parts)) / parts[0].scale
+        return rescaled(parts[0], mean, ratio)
+    loadings = np.hstack([part.loadings * part.scale[:, None] for part in parts])
+    return from_loadings(mean, loadings, sum(part.noise for part in parts))
 
 
 class ShrinkingPosterior:

@@ -5,11 +5,3 @@ from skactive.selection.collect import collect_meta_data
 from skactive.selection.pretrained import load_pretrained
 from skactive.selection.scaling import FeatureScaler
 from skactive.selection.search import FeatureSetSearch
-
-__all__ = [
-    "FeatureScaler",
-    "FeatureSetSearch",
-    "KernelRidgeClassifier",
-    "collect_meta_data",
-    "load_pretrained",
-]

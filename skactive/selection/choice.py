@@ -60,4 +60,4 @@ def extraction_cost(functions: Iterable[FeatureFunction]) -> float:
 def effects(masks: Bools, scores: Floats, prior: Floats) -> Floats:
     """Estimate what each function adds to the score: ridge regression, shrunk to the prior."""
     expected = prior * scores.std()
-    return expected + ridge_weights(masks, scores - masks @ expected, 2.0)
+    return expected + ridge_weights(1.0 * masks, scores - masks @ expected, 2.0)

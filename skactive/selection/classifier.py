@@ -15,7 +15,8 @@ from sklearn.utils import check_scalar
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skactive.inputs import Array, Floats, Ints, Rows, check_memory, map_chunks
+from skactive.inputs import Array, Floats, Ints, Rows, check_memory, map_chunks, paired
+from skactive.inputs.scoring import PairedScoreMixin
 from skactive.linalg import inverse_root, solve_ridge
 
 ALPHAS = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0)
@@ -23,7 +24,7 @@ _MOST_TUNING_ROWS = 1500
 _SHARPNESS = np.geomspace(0.5, 64, 22)
 
 
-class KernelRidgeClassifier(ClassifierMixin, BaseEstimator):
+class KernelRidgeClassifier(PairedScoreMixin, ClassifierMixin, BaseEstimator):
     """Least-squares classifier with a wide Gaussian kernel, which tunes itself in closed form.
 
     The kernel is ``exp(-d / (2 * mean d))`` for the squared distance ``d``, with the mean taken
@@ -53,6 +54,7 @@ class KernelRidgeClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Rows, y: Any) -> Self:
         """Solve for the weights, and calibrate probabilities on leave-one-out predictions."""
+        y = paired(X, y)
         X, y = validate_data(self, X, y, dtype=np.float64, copy=True, ensure_min_samples=2)
         check_classification_targets(y)
         check_size(len(X))

@@ -1,23 +1,22 @@
 """Try random sets of functions on many data sets, for a meta model to learn from."""
 
-import os
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from functools import partial
+from itertools import product
 from typing import Any
 
 import numpy as np
-from joblib import Memory
 from sklearn.base import BaseEstimator
 
-from skactive.inputs import Bools, Rows, Seed, check_count, draw_seed, parallel_map
+from skactive.base.cache import Folder, Outcome, cache_key, cached_map
+from skactive.inputs import Bools, Rows, Seed, check_count, draw_seed
 from skactive.selection.dataset import (
     Dataset,
-    TriedSets,
     as_meta_data,
     check_classifier,
     check_labelled_series,
+    trial_folds,
 )
-from skactive.selection.folds import make_folds
 from skactive.selection.shortcuts import make_trials
 from skactive.selection.trials import Candidate
 from skactive.timeseries import TimeSeriesFeatures
@@ -34,7 +33,7 @@ def collect_meta_data(
     scoring: Any = None,
     cv: Any = 5,
     random_state: Seed = None,
-    cache: str | os.PathLike[str] | None = None,
+    cache: Folder = None,
     progress: bool = True,
 ) -> dict[str, Any]:
     """Cross-validate random sets of feature functions on each of several data sets.
@@ -55,7 +54,8 @@ def collect_meta_data(
         As in :class:`FeatureSetSearch`.
     cache : path or None, default=None
         A folder that keeps each finished data set, so that a call with the same data, settings
-        and integer ``random_state`` resumes. It holds joblib's pickles: use only your own.
+        and integer ``random_state`` resumes. One stored data set is tried again, and
+        all are discarded if its scores differ.
     progress : bool, default=True
 
     Returns
@@ -76,35 +76,34 @@ def collect_meta_data(
     if not isinstance(datasets, Mapping) or not datasets:
         raise ValueError("datasets must be a dict with at least one entry, name: (X, y).")
     check_classifier(estimator)
-    job = partial(
-        Memory(cache and os.fspath(cache), verbose=0).cache(_try_random_sets),
-        estimator=estimator,
-        n_sets=check_count(n_sets, "n_sets", minimum=2),
-        functions=functions,
-        scoring=scoring,
-        cv=cv,
-        seed=draw_seed(random_state),
-        catalogue=CATALOGUE_VERSION,
+    settings = estimator, check_count(n_sets, "n_sets", minimum=2), functions, scoring, cv
+    job, items = (
+        partial(_try_random_sets, *settings, draw_seed(random_state)),
+        list(datasets.items()),
     )
-    items = list(datasets.items())
-    records = parallel_map(job, items, n_jobs=n_jobs, progress=progress, description="Data sets")
-    return as_meta_data(dict(zip(datasets, records, strict=True)))
+
+    def keys() -> Iterator[tuple[str, str]]:
+        return product([cache_key(job, CATALOGUE_VERSION)], map(cache_key, items))
+
+    found = cached_map(
+        job, items, cache, keys, n_jobs=n_jobs, progress=progress, description="Data sets"
+    )
+    return as_meta_data(dict(zip(datasets, found, strict=True)))
 
 
 def _try_random_sets(
-    item: tuple[Hashable, tuple[Rows, Any]],
     estimator: BaseEstimator | None,
     n_sets: int,
     functions: Any,
     scoring: Any,
     cv: Any,
     seed: int,
-    catalogue: int,  # only here to be part of the cache's key
-) -> TriedSets:
+    item: tuple[Hashable, tuple[Rows, Any]],
+) -> Outcome:
     name, series = item
     try:
         panel, y = check_labelled_series(*series)
-        folds = make_folds(cv, y)
+        folds = trial_folds(cv, y, None, seed)
         data = Dataset(panel, y, TimeSeriesFeatures(functions))
         problem = data.problem(estimator, folds, scoring, seed)
         masks = _draw_sets(n_sets, len(data.names), [seed, *repr(name).encode()])
@@ -112,7 +111,7 @@ def _try_random_sets(
     except Exception as error:
         error.add_note(f"This happened on the data set {name!r}.")
         raise
-    return TriedSets(data.describe(problem.estimator, scoring), masks, scores.mean(axis=1))
+    return data.describe(problem.estimator, scoring).with_trials(masks, scores.mean(axis=1))
 
 
 def _draw_sets(n_sets: int, n_functions: int, seed: list[int]) -> Bools:

@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
+from skactive.base.folds import Split, make_folds
 from skactive.inputs import (
     Array,
     Bools,
@@ -20,12 +21,12 @@ from skactive.inputs import (
     as_targets,
     infer_labels,
     missing_mask,
+    paired,
     seeded_clone,
 )
 from skactive.meta import MetaWarmStart
 from skactive.selection.classifier import KernelRidgeClassifier
 from skactive.selection.fingerprints import fingerprint
-from skactive.selection.folds import Fold, thin
 from skactive.selection.scaling import FeatureScaler
 from skactive.selection.trials import SearchProblem
 from skactive.timeseries import TimeSeriesFeatures, describe_functions, describe_table
@@ -41,7 +42,7 @@ def check_labelled_series(X: Rows, y: Any) -> tuple[Panel, Array]:
     panel = check_series(X)
     if y is None:
         raise ValueError("A feature search requires y to be passed, but the target y is None.")
-    y = column_or_1d(as_targets(y), warn=True)
+    y = column_or_1d(as_targets(paired(X, y)), warn=True)
     check_consistent_length(panel, y)
     if (missing := missing_mask(y)).any():
         raise ValueError(f"y has no label (NaN or None) for series {missing.argmax()}.")
@@ -51,6 +52,34 @@ def check_labelled_series(X: Rows, y: Any) -> tuple[Panel, Array]:
     if len(np.unique(y)) < 2:
         raise ValueError(f"y holds one class only, {y.tolist()[0]!r}; a search needs at least two.")
     return panel, y
+
+
+def trial_folds(cv: Any, y: Array, groups: Any, seed: int) -> list[Split]:
+    """The folds that all trials share; as in scikit-learn's searches, a number does not shuffle."""
+    folds = make_folds(
+        5 if cv is None else cv, y[:, None], y, groups, seed, stratify=True, shuffle=False
+    )
+    for number, (train, _) in enumerate(folds):
+        if len(np.unique(y[train])) < 2:
+            raise ValueError(f"Fold {number} needs two classes to train on and a series to test.")
+    return folds
+
+
+def thin(rows: Ints, y: Array, most: int) -> Ints:
+    """Keep about ``most`` of the rows, evenly spaced within each class and at least one of each."""
+    if len(rows) <= most:
+        return rows
+    ordered = rows[np.argsort(y[rows], kind="stable")]
+    firsts = np.unique(y[ordered], return_index=True)[1]
+    return np.sort(ordered[np.union1d(firsts, np.arange(most) * len(rows) // most)])
+
+
+def outdated_tasks(meta: MetaWarmStart) -> list[Hashable]:
+    """Name the past tasks whose features came from another version of the catalogue."""
+    today = str(CATALOGUE_VERSION)
+    return [
+        n for n, task in meta.tasks_.items() if task.provenance.get("catalogue", today) != today
+    ]
 
 
 def check_classifier(estimator: Any) -> None:
@@ -72,6 +101,16 @@ class Description:
         effects = meta.column_effects(self.meta_features, self.column_features)
         return np.asarray(effects.reindex(self.column_features.index, fill_value=0.0))
 
+    def with_trials(self, masks: Bools, scores: Floats) -> dict[str, Any]:
+        """The description beside a mask over the functions and a score for each trial, as JSON."""
+        return {
+            "X": masks.astype(int).tolist(),
+            "y": scores.tolist(),
+            "meta_features": self.meta_features.to_dict(),
+            "column_features": self.column_features.to_dict("tight"),
+            "provenance": self.provenance,
+        }
+
 
 class Dataset:
     """The feature table of labelled series, extracted once."""
@@ -86,7 +125,7 @@ class Dataset:
     def problem(
         self,
         estimator: BaseEstimator | None,
-        folds: list[Fold],
+        folds: list[Split],
         scoring: Any,
         seed: int,
         settings: Sequence[dict[str, Any]] = ({},),
@@ -118,28 +157,16 @@ class Dataset:
         return Description(describe_table(self.table, self.y), statistics, provenance)
 
 
-@dataclass(frozen=True, eq=False)
-class TriedSets:
-    """The trials of one data set: a mask over its functions and a score for each."""
-
-    description: Description
-    masks: Bools
-    scores: Floats
-
-
-def as_meta_data(records: dict[Hashable, TriedSets]) -> dict[str, Any]:
-    """Stack data sets' records as the arguments of ``MetaWarmStart.fit``."""
-    described = {name: record.description for name, record in records.items()}
-    names = pd.Index(list(records), tupleize_cols=False)
-    tried = [
-        pd.DataFrame(record.masks.astype(int), columns=record.description.column_features.index)
-        for record in records.values()
-    ]
+def as_meta_data(tasks: dict[Hashable, dict[str, Any]]) -> dict[str, Any]:
+    """Stack data sets' trials as the arguments of ``MetaWarmStart.fit``."""
+    names, parts = pd.Index(list(tasks), tupleize_cols=False), list(tasks.values())
+    statistics = [pd.DataFrame.from_dict(part["column_features"], "tight") for part in parts]
+    tried = [pd.DataFrame(p["X"], columns=s.index) for p, s in zip(parts, statistics, strict=True)]
     return {
         "X": pd.concat(tried, ignore_index=True),
-        "y": np.concatenate([record.scores for record in records.values()]),
-        "tasks": names.repeat([len(part) for part in tried]).to_numpy(),
-        "meta_features": pd.DataFrame([d.meta_features for d in described.values()], index=names),
-        "column_features": pd.concat([d.column_features for d in described.values()], keys=names),
-        "provenance": {name: d.provenance for name, d in described.items()},
+        "y": np.concatenate([part["y"] for part in parts]),
+        "tasks": names.repeat(list(map(len, tried))).to_numpy(),
+        "meta_features": pd.DataFrame([part["meta_features"] for part in parts], index=names),
+        "column_features": pd.concat(statistics, keys=names),
+        "provenance": {name: part["provenance"] for name, part in tasks.items()},
     }

@@ -2,6 +2,7 @@
 
 import copy
 import time
+import warnings
 from collections.abc import Callable, Hashable
 from numbers import Real
 from typing import Any, Self
@@ -26,6 +27,8 @@ from skactive.inputs import (
     check_choice,
     check_count,
     draw_seed,
+    listing,
+    paired,
     progress_bar,
     seeded_clone,
 )
@@ -35,13 +38,13 @@ from skactive.selection.choice import consensus, effects, share_of_best
 from skactive.selection.classifier import KernelRidgeClassifier, check_size
 from skactive.selection.dataset import (
     Dataset,
-    TriedSets,
     as_meta_data,
     check_classifier,
     check_labelled_series,
+    outdated_tasks,
+    trial_folds,
 )
 from skactive.selection.fingerprints import series_hashes
-from skactive.selection.folds import make_folds
 from skactive.selection.loop import Trial, run_trials, tabulate
 from skactive.selection.pretrained import kind_for, shared_pretrained
 from skactive.selection.samplers import Choices, RandomSampler, Sampler, TreeSampler
@@ -181,9 +184,14 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         started = time.monotonic()
         self._check_parameters()
         panel, y = check_labelled_series(X, y)
-        folds, meta = make_folds(self.cv, y, groups), self._past()
-        rng = as_generator(self.random_state)
-        seed = draw_seed(rng)
+        seed = draw_seed(rng := as_generator(self.random_state))
+        folds, meta = trial_folds(self.cv, y, paired(X, groups, "groups"), seed), self._past()
+        if meta is not None and (older := outdated_tasks(meta)):
+            warnings.warn(
+                f"The meta model's tasks {listing(older)} were collected with another version of "
+                "the catalogue, in which a function of the same name may differ.",
+                stacklevel=2,
+            )
         model = seeded_clone(
             KernelRidgeClassifier() if self.estimator is None else self.estimator, seed
         )
@@ -255,9 +263,13 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
     def score(self, X: Rows, y: Any, sample_weight: Any = None) -> float:
         """Score on labelled series by ``scoring``."""
         table = self._extract(X)
-        weights = {} if sample_weight is None else {"sample_weight": sample_weight}
+        weights = (
+            {}
+            if sample_weight is None
+            else {"sample_weight": paired(X, sample_weight, "sample_weight")}
+        )
         scorer = check_scoring(self.best_estimator_, self.scoring)
-        return float(scorer(self.best_estimator_, table, y, **weights))
+        return float(scorer(self.best_estimator_, table, paired(X, y), **weights))
 
     def transform(self, X: Rows) -> Floats:
         """Compute the chosen functions, unscaled and with NaN where one is undefined."""
@@ -273,7 +285,7 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         masks = np.array([trial.candidate.chosen for trial in self._trials])
         return as_meta_data(
-            {name: TriedSets(self._description, masks, self.cv_results_["mean_test_score"])}
+            {name: self._description.with_trials(masks, self.cv_results_["mean_test_score"])}
         )
 
     def tasks_seen(self, X: Rows) -> list[Hashable]:
@@ -286,6 +298,11 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
             for name, task in meta.tasks_.items()
             if not hashes.isdisjoint(task.provenance.get("fingerprint", "").split())
         ]
+
+    @property
+    def __wrapped_fit__(self) -> Any:
+        """The fitted search as a plain pipeline, for a belief to read."""
+        return make_pipeline(self.features_, *self.best_estimator_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -5,16 +5,18 @@ stored Gram matrices instead of handling thousands of columns.
 """
 
 from collections.abc import Sequence
+from copy import copy
 
 import numpy as np
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, RidgeClassifierCV
-from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, RobustScaler, StandardScaler
 from sklearn.svm import SVC, LinearSVC, NuSVC
 
 from skactive.inputs import Array, Floats, Ints
+from skactive.models.beliefs import unwrap
 from skactive.selection.classifier import KernelRidgeClassifier, predict_from_distances
 from skactive.selection.gram import FunctionGrams, Gram
 from skactive.selection.trials import Candidate, RefittedTrials, SearchProblem, Trials
@@ -37,17 +39,17 @@ _LABEL_METRICS = (
 
 def make_trials(problem: SearchProblem, n_jobs: int | None = None) -> Trials:
     """Choose the cheapest way to get the scores of the plain computation."""
-    parts = [_split(problem.model(setting)) for setting in range(len(problem.settings))]
-    steps = parts[0][0]
+    parts = [unwrap(problem.model(setting)) for setting in range(len(problem.settings))]
+    steps = parts[0].steps
     if (
         all(len(train) <= MAX_SERIES for train, _ in problem.folds)
         and all(type(step) in _COLUMNWISE for step in steps)
-        and all(repr(other) == repr(steps) for other, _ in parts)
-        and all(_sees_only_products(model) for _, model in parts)
+        and all(repr(part.steps) == repr(steps) for part in parts)
+        and all(_sees_only_products(p.model) and not (p.is_tuned or p.is_frozen) for p in parts)
         # A scorer of the user's own may look at the columns or at the coefficients.
         and not callable(problem.scoring)
     ):
-        return GramTrials(problem, steps, [model for _, model in parts])
+        return GramTrials(problem, list(steps), [part.model for part in parts])
     return RefittedTrials(problem, n_jobs)
 
 
@@ -100,13 +102,6 @@ class _Answers(ClassifierMixin, BaseEstimator):
         return X
 
 
-def _split(estimator: BaseEstimator) -> tuple[list[BaseEstimator], BaseEstimator]:
-    if not isinstance(estimator, Pipeline):
-        return [], estimator
-    *steps, model = (step for _, step in estimator.steps)
-    return steps, model
-
-
 def _sees_only_products(model: BaseEstimator) -> bool:
     # Exact types, since a subclass may do anything.
     if type(model) in (SVC, NuSVC):
@@ -119,25 +114,16 @@ def _sees_only_products(model: BaseEstimator) -> bool:
 
 
 def _predict(model: BaseEstimator, gram: Gram, labels: Ints) -> Ints | None:
-    """Label the test rows without scikit-learn's overhead, for the two commonest models."""
+    """Label the test rows straight from the kernel, for the two commonest models."""
     if isinstance(model, KernelRidgeClassifier) and model.alpha is not None:
         return predict_from_distances(gram.squared_distances(), labels, model.alpha)
-    if _is_plain_svc(model):
-        from skactive.selection.svm import predict_svc  # loads numba
-
-        return np.asarray(predict_svc(_kernel(model, gram), labels, float(model.C), model.tol))
+    if type(model) is SVC and model.kernel in ("linear", "rbf") and model.class_weight is None:
+        train, test = np.split(_kernel(model, gram), [gram.n_train])
+        with config_context(assume_finite=True):
+            svc = copy(model)  # quicker than a clone, and the model is never fitted itself
+            svc.kernel = "precomputed"
+            return svc.fit(train, labels).predict(test)
     return None
-
-
-def _is_plain_svc(model: BaseEstimator) -> bool:
-    return (
-        type(model) is SVC
-        and model.kernel in ("linear", "rbf")
-        and model.class_weight is None
-        and model.C > 0
-        and model.max_iter == -1
-        and not model.break_ties
-    )
 
 
 def _gamma(model: BaseEstimator, gram: Gram) -> float:

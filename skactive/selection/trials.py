@@ -10,8 +10,8 @@ from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import check_scoring
 from sklearn.utils.parallel import Parallel, delayed
 
+from skactive.base.folds import Split
 from skactive.inputs import Array, Bools, Floats, Ints, check_memory
-from skactive.selection.folds import Fold
 from skactive.selection.scaling import FeatureScaler
 
 
@@ -34,7 +34,7 @@ class SearchProblem:
     table: Floats  # (series, columns), as extracted
     owners: Ints  # the function of each column
     y: Array
-    folds: list[Fold]
+    folds: list[Split]
     estimator: BaseEstimator
     scoring: Any = None
     settings: list[dict[str, Any]] = field(default_factory=lambda: [{}])

@@ -3,5 +3,3 @@
 from skactive.spaces.categorical import Categorical
 from skactive.spaces.factors import Discrete, Integer, Real
 from skactive.spaces.space import Space
-
-__all__ = ["Categorical", "Discrete", "Integer", "Real", "Space"]

@@ -5,17 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from skactive.inputs import Array, Floats, Ints
-
-# Levels that `pandas.read_csv` returns as a missing value.
-_READ_AS_MISSING = frozenset({"", "none", "null", "na", "n/a", "nan", "<na>", "#n/a"})
-
-
-def is_missing(cell: object) -> bool:
-    """Tell whether one cell of a table is empty."""
-    return bool(pd.api.types.is_scalar(cell) and pd.isna(cell))
+from skactive.inputs.tables import READ_AS_MISSING, is_missing
 
 
 def _as_saved(cell: object) -> Hashable:
@@ -107,7 +99,7 @@ class Categorical:
         for at, level in enumerate(self.levels):
             saved.setdefault(_as_saved(level), []).append(at)
         empty = [at for at, level in enumerate(self.levels) if is_missing(level)]
-        blank = [at for at, name in enumerate(self.levels) if str(name).lower() in _READ_AS_MISSING]
+        blank = [at for at, name in enumerate(self.levels) if str(name).lower() in READ_AS_MISSING]
 
         def matches(cell: object) -> list[int]:
             if _identity(cell) in exact:

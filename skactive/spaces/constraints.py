@@ -69,7 +69,7 @@ class LinearConstraints:
         """Tell which runs meet the constraints. Bounds are not checked."""
         rows, bounds = self.one_sided
         excess = rows @ values.T - bounds[:, None]
-        return (excess <= self.tolerance(rows, values)).all(axis=0)
+        return np.all(excess <= self.tolerance(rows, values), axis=0)
 
     @cached_property
     def box(self) -> tuple[Floats, Floats]:

@@ -11,6 +11,8 @@ import numpy as np
 
 from skactive.inputs import Floats
 from skactive.spaces.ascent import ascend
+from skactive.spaces.domain import snap, unit_levels
+from skactive.spaces.sampling import perturb, sample_unit
 from skactive.spaces.space import Space
 
 Score = Callable[[Floats], Floats]
@@ -55,14 +57,14 @@ def maximize(
     array([0.25, 1.  ])
     """
     search = _Search(score, space)
-    sample = space.sample_unit(_BROAD_RUNS, "random", rng)
+    sample = sample_unit(space, _BROAD_RUNS, "random", rng)
     if around is not None and len(around):
         sample = np.vstack([sample, neighbours(space, around, _NEARBY_RUNS, rng)])
     search.start_from(sample)
     if space.constrained or not smooth:
         for scale in _WANDER_SCALES:
             copies = np.repeat(search.runs, _WANDER_RUNS, axis=0)
-            search.try_moves(space.perturb(copies, rng, scale))
+            search.try_moves(perturb(space, copies, rng, scale))
     free = np.flatnonzero(~space.discrete & ~space.linear.involved)
     search.sweep_levels()
     if smooth and len(free):
@@ -74,17 +76,17 @@ def maximize(
 
 def neighbours(space: Space, around: Floats, n: int, rng: np.random.Generator) -> Floats:
     """Up to ``n`` feasible runs near those of ``around``, at distances from tiny to large."""
-    runs = np.resize(space.snap(around), (n, len(space)))
+    runs = np.resize(snap(space, around), (n, len(space)))
     if space.constrained:
         parts = np.array_split(runs[space.is_feasible(runs)], 3)
         scaled = zip(parts, (0.2, 0.04, 0.008), strict=True)
-        return np.vstack([space.perturb(p, rng, scale) if len(p) else p for p, scale in scaled])
+        return np.vstack([perturb(space, p, rng, scale) if len(p) else p for p, scale in scaled])
     scale = np.geomspace(0.002, 0.4, n)[:, None]
     moved = runs + scale * rng.standard_normal(runs.shape)
     for j in np.flatnonzero(space.categorical):
         other = rng.integers(int(space.n_levels[j]), size=n)
         moved[:, j] = np.where(rng.random(n) < scale[:, 0], other, runs[:, j])
-    return space.snap(moved)
+    return snap(space, moved)
 
 
 class _Search:
@@ -140,7 +142,7 @@ class _Search:
     def _levels_to_try(self, j: int) -> Floats:
         factor = self.space.factors[self.space.names[j]]
         if self.space.categorical[j] or factor.n_levels <= 32:
-            return self.space.unit_levels(j, _MOST_LEVELS_SWEPT)
+            return unit_levels(self.space, j, _MOST_LEVELS_SWEPT)
         strides = 2 ** np.arange(int(factor.n_levels).bit_length())
         here = factor.position(factor.from_unit(self.runs[:, j]))[:, None]
         positions = np.clip(here + np.r_[strides, -strides], 0, int(factor.n_levels) - 1)

@@ -11,9 +11,8 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from skactive.inputs import Floats
+from skactive.inputs import Floats, listing
 from skactive.spaces.factors import is_number
-from skactive.spaces.tables import listing
 
 _PLACEHOLDER = "_factor_"
 _RELATIONS: dict[type[ast.cmpop], tuple[int, Literal["<", "<=", "=="]]] = {

@@ -1,23 +1,21 @@
 """Feasible random and space-filling samples, and neighbours of feasible runs."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.stats import qmc
 
-from skactive.inputs import Floats
-
-if TYPE_CHECKING:
-    from skactive.spaces.space import Space
+from skactive.inputs import Floats, Seed, as_generator, check_choice, check_memory
+from skactive.spaces.domain import Domain, one_hot, passes_function
+from skactive.spaces.enumeration import enumerate_values
 
 METHODS = ("random", "sobol", "latin_hypercube")
 # Small space-filling designs are chosen from a pool of this many feasible runs.
 _POOL_SIZE = 1024
+GRID_LIMIT = 100_000
 _MOST_TRIES = 2**18
 
 
-def sample_values(space: "Space", n: int, method: str, rng: np.random.Generator) -> Floats:
+def sample_values(space: Domain, n: int, method: str, rng: np.random.Generator) -> Floats:
     """Return `n` feasible runs in the user's units."""
     design = _fill_box(space, n, method, rng)
     if n == 0 or not space.constrained:
@@ -26,11 +24,11 @@ def sample_values(space: "Space", n: int, method: str, rng: np.random.Generator)
     pool = _feasible_pool(space, _POOL_SIZE if thin_out else n, method, rng)
     tied = space.linear.involved | (space.feasible is not None)
     if thin_out:
-        pool = pool[_representatives(space.one_hot(space.to_unit(pool) * tied), n)]
+        pool = pool[_representatives(one_hot(space, space.to_unit(pool) * tied), n)]
     return np.where(tied, pool, design)
 
 
-def _fill_box(space: "Space", n: int, method: str, rng: np.random.Generator) -> Floats:
+def _fill_box(space: Domain, n: int, method: str, rng: np.random.Generator) -> Floats:
     d = len(space)
     if method == "random" or n == 0:
         uniform = rng.random((n, d))
@@ -42,7 +40,7 @@ def _fill_box(space: "Space", n: int, method: str, rng: np.random.Generator) -> 
     return np.column_stack([factor.draw(share, low, high) for factor, share, low, high in columns])
 
 
-def _meet_linear(space: "Space", n: int, method: str, rng: np.random.Generator) -> Floats:
+def _meet_linear(space: Domain, n: int, method: str, rng: np.random.Generator) -> Floats:
     """Return `n` runs that meet the linear constraints: by rejection if that is cheap."""
     linear = space.linear
     if not linear.involved.any():
@@ -61,13 +59,13 @@ def _meet_linear(space: "Space", n: int, method: str, rng: np.random.Generator) 
     return np.where(linear.involved, space.walk.sample(n, rng), _fill_box(space, n, method, rng))
 
 
-def _feasible_pool(space: "Space", n: int, method: str, rng: np.random.Generator) -> Floats:
+def _feasible_pool(space: Domain, n: int, method: str, rng: np.random.Generator) -> Floats:
     if space.feasible is None:
         return _meet_linear(space, n, method, rng)
     hits, n_tried = np.empty((0, len(space))), 0
     while len(hits) < n and n_tried < _MOST_TRIES:
         tries = _meet_linear(space, max(2 * n, 3 * n_tried, 256), method, rng)
-        hits = np.vstack([hits, tries[space.passes_function(tries)]])
+        hits = np.vstack([hits, tries[passes_function(space, tries)]])
         n_tried += len(tries)
     if len(hits) >= n:
         return hits[:n]
@@ -79,7 +77,7 @@ def _feasible_pool(space: "Space", n: int, method: str, rng: np.random.Generator
     # The region is tiny, so fill it from the few runs known to be inside.
     unit = space.to_unit(np.resize(hits, (n, len(space))))
     for scale in np.geomspace(0.3, 0.003, 20):
-        unit = space.perturb(unit, rng, scale)
+        unit = perturb(space, unit, rng, scale)
     return space.from_unit(unit)
 
 
@@ -97,9 +95,7 @@ def _representatives(points: Floats, n: int) -> list[int]:
     return chosen
 
 
-def neighbour_values(
-    space: "Space", unit: Floats, rng: np.random.Generator, scale: float
-) -> Floats:
+def neighbour_values(space: Domain, unit: Floats, rng: np.random.Generator, scale: float) -> Floats:
     """Return a random neighbour of each run that still meets the linear constraints."""
     spread = np.maximum(scale, 0.7 / space.n_levels)
     moved = unit + spread * rng.standard_normal(unit.shape)
@@ -111,3 +107,22 @@ def neighbour_values(
     if space.linear.involved.any():
         space.walk.sweep(values, rng, reach=scale)
     return values
+
+
+def sample_unit(space: Domain, n: int, method: str = "random", random_state: Seed = None) -> Floats:
+    """Return `n` feasible runs in unit form. Runs of a discrete space may repeat."""
+    check_choice(method, "method", METHODS)
+    check_memory(64 * n * len(space), f"A sample of {n:,} runs")
+    return space.to_unit(sample_values(space, n, method, as_generator(random_state)))
+
+
+def perturb(space: Domain, unit: Floats, rng: np.random.Generator, scale: float = 0.2) -> Floats:
+    """Return a feasible random neighbour of each feasible run, or else the run itself."""
+    values = neighbour_values(space, unit, rng, scale)
+    return np.where(passes_function(space, values)[:, None], space.to_unit(values), unit)
+
+
+def grid_unit(space: Domain, limit: int = GRID_LIMIT) -> Floats | None:
+    """Return every feasible run in unit form, or None if there are more than `limit`."""
+    values = enumerate_values(space.linear, limit)
+    return None if values is None else space.to_unit(values[passes_function(space, values)])

@@ -6,9 +6,10 @@ from typing import Any, TypeAlias
 import numpy as np
 import pandas as pd
 
-from skactive.spaces.categorical import Categorical, is_missing
+from skactive.inputs import read_numbers
+from skactive.inputs.tables import is_missing
+from skactive.spaces.categorical import Categorical
 from skactive.spaces.factors import Discrete, Integer, NumericFactor, Real, is_number, spans_decades
-from skactive.spaces.tables import read_numbers
 
 Factor: TypeAlias = NumericFactor | Categorical
 

@@ -1,12 +1,14 @@
 """Rules that turn a belief into the next thing to measure."""
 
 from skactive.strategies.acquisition import (
+    Acquisition,
     ExpectedImprovement,
     ProbabilityOfImprovement,
     UpperConfidenceBound,
 )
 from skactive.strategies.base import Request, ScoreStrategy, Strategy
 from skactive.strategies.baselines import Random
+from skactive.strategies.batch import Batch
 from skactive.strategies.blends import DensityWeighted, GradientEntropy
 from skactive.strategies.correction import ErrorCorrection
 from skactive.strategies.coverage import Coverage, UncertainCoverage
@@ -19,43 +21,7 @@ from skactive.strategies.lookahead import (
     ExpectedModelChange,
     VarianceReduction,
 )
-from skactive.strategies.names import STRATEGIES, make_strategy
+from skactive.strategies.names import STRATEGIES
 from skactive.strategies.space_filling import LatinHypercube, Sobol
 from skactive.strategies.thompson import ThompsonSampling
 from skactive.strategies.uncertainty import Entropy, LeastConfident, Margin, MaxStd
-
-__all__ = [
-    "BADGE",
-    "BALD",
-    "EPIG",
-    "LCMD",
-    "STRATEGIES",
-    "CoreSet",
-    "Coverage",
-    "DensityWeighted",
-    "Entropy",
-    "ErrorCorrection",
-    "ExpectedErrorReduction",
-    "ExpectedImprovement",
-    "ExpectedModelChange",
-    "GradientEntropy",
-    "InformationGain",
-    "KLDisagreement",
-    "LatinHypercube",
-    "LeastConfident",
-    "Margin",
-    "MaxStd",
-    "ProbabilityOfImprovement",
-    "Random",
-    "Request",
-    "ScoreStrategy",
-    "Sobol",
-    "Strategy",
-    "ThompsonSampling",
-    "TypiClust",
-    "UncertainCoverage",
-    "UpperConfidenceBound",
-    "VarianceReduction",
-    "VoteEntropy",
-    "make_strategy",
-]

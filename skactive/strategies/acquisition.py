@@ -6,51 +6,50 @@ measurement, which noise flatters. Rows are ranked by logarithms, which do not u
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Self
 
 import numpy as np
 from scipy.special import erfcx, log_ndtr
 
-from skactive.inputs import Floats, Ints, Rows, map_chunks, n_rows, row_keys, take_rows
+from skactive.inputs import Floats, Ints, Objective, Rows, map_chunks, n_rows, row_keys, take_rows
 from skactive.models.beliefs import RegressionBelief
 from skactive.models.posterior import Posterior
 from skactive.strategies.base import Request, Scores, Strategy, best_first
 from skactive.strategies.batch import Batch, fill_batch
+from skactive.strategies.names import register
 
 _LEAST_SPREAD = 1e-7  # of the spread of the results
 _FAR_BEHIND = 1.0
-# A row is the twin of pending ones, and goes last, if they leave only this share of its variance.
-_TWIN_VARIANCE = 0.05
-_TWIN_CHARGE = 100.0
+# A row nearly duplicates pending ones, and goes last, if they leave this share of its variance.
+_DUPLICATE_VARIANCE = 0.05
+_DUPLICATE_CHARGE = 100.0
 _HOPELESS = -50.0  # a log gain, relative to the spread of the results
 _SHORTLIST_ROWS = 4096
 
 
 @dataclass(frozen=True)
 class Incumbent:
-    """A belief, turned so that higher is better, with the result to beat."""
+    """The result to beat, signed so that higher is better, and what else an acquisition needs."""
 
-    belief: RegressionBelief
-    direction: int
+    objective: Objective
     best: float
     spread: float
     pending: Posterior | None
 
     @classmethod
-    def of(cls, belief: RegressionBelief, request: Request) -> "Incumbent":
-        """Read the belief as a request asks."""
+    def of(cls, belief: RegressionBelief, objective: Objective, rows: Rows | None = None) -> Self:
+        """Find the best mean among the measured rows and the pending ``rows``."""
         if belief.y.ndim > 1:
             raise ValueError(f"An optimum needs one result per run; got {belief.y.shape[1]}.")
-        means = belief.mean(belief.X) if len(belief.y) else np.empty(0)
-        pending = None
-        if request.pending is not None:
-            # Taking pending rows as exact keeps a batch from piling up where there is noise.
-            pending = replace(belief.posterior(request.pending), noise=0.0)
+        means, pending = belief.mean(belief.X) if len(belief.y) else np.empty(0), None
+        if rows is not None:
+            # Kriging believer, without noise, which keeps a batch from piling up on one spot.
+            pending = replace(belief.posterior(rows), noise=0.0)
             means = np.concatenate([means, pending.mean])
         spread = _spread(belief.y)
         # With nothing to beat, any result is a gain, and the best mean gains most.
-        best = (request.direction * means).max() if len(means) else -_FAR_BEHIND * spread
-        return cls(belief, request.direction, float(best), spread, pending)
+        best = objective.signed(means).max() if len(means) else -_FAR_BEHIND * spread
+        return cls(objective, float(best), spread, pending)
 
     @property
     def resolution(self) -> float:
@@ -64,39 +63,32 @@ class Incumbent:
     def improvement_and_std(self, posterior: Posterior) -> tuple[Floats, Floats]:
         """How far each mean is ahead of the result to beat, and a spread that is never zero."""
         std = np.sqrt(posterior.variance + self.resolution**2)
-        return self.direction * posterior.mean - self.best, std
+        return self.objective.signed(posterior.mean) - self.best, std
 
 
-class Acquisition(Strategy):
+class Acquisition(Strategy[RegressionBelief]):
     """A strategy whose gain follows from a row's predicted improvement and its spread."""
 
     tasks = ("regression",)
     needs_direction = True
+    needs_posterior_only = True
+    pointwise = True
 
     def log_gain(self, posterior: Posterior, incumbent: Incumbent) -> Floats:
         """The logarithm of what a row is worth."""
         raise NotImplementedError
 
-    def rank(self, posterior: Posterior, variance_alone: Floats, incumbent: Incumbent) -> Floats:
-        """The log gain, less a charge on rows that pending ones have made all but known."""
-        is_twin = posterior.variance < _TWIN_VARIANCE * variance_alone
-        log_gain = self.log_gain(posterior, incumbent)
-        # A confident model gives log gains near minus a million, which would swamp any charge.
-        clipped = np.maximum(log_gain, _HOPELESS + np.log(incumbent.spread))
-        return clipped - np.log1p(clipped - log_gain) - _TWIN_CHARGE * is_twin
-
-    def scorer(self, belief: Any, request: Request) -> Callable[[Rows], Floats]:
-        """The log gain as a function of rows, for a search to climb."""
-        incumbent = Incumbent.of(belief, request)
+    def log_scorer(self, belief: RegressionBelief, request: Request) -> Callable[[Rows], Floats]:
+        incumbent = Incumbent.of(belief, request.objective, request.pending)
 
         def score(rows: Rows) -> Floats:
             alone = belief.posterior(rows)
-            return self.rank(incumbent.given_pending(alone), alone.variance, incumbent)
+            return _merit(self, incumbent.given_pending(alone), alone.variance, incumbent)
 
         return lambda rows: map_chunks(score, rows, belief.chunk_size)
 
     def scores(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Scores:
-        incumbent = Incumbent.of(belief, replace(request, pending=None))
+        incumbent = Incumbent.of(belief, request.objective)
 
         def gain(rows: Rows) -> Floats:
             return np.exp(self.log_gain(belief.posterior(rows), incumbent))
@@ -105,35 +97,49 @@ class Acquisition(Strategy):
 
     def select(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Ints:
         log_cost = np.zeros(n_rows(candidates)) if request.cost is None else np.log(request.cost)
-        merit = self.scorer(belief, request)(candidates) - log_cost
+        merit = self.log_scorer(belief, request)(candidates) - log_cost
         if request.n == 1 or not request.diverse:
             return best_first(merit, request.n)
         shortlist = best_first(merit, max(_SHORTLIST_ROWS, 4 * request.n))
         rows = take_rows(candidates, shortlist)
-        batch = _BelieverBatch(self, Incumbent.of(belief, request), rows, log_cost[shortlist])
+        incumbent = Incumbent.of(belief, request.objective, request.pending)
+        batch = _BelieverBatch(self, incumbent, belief.posterior(rows), log_cost[shortlist])
         keys = None if request.replicates else row_keys(rows)
         return shortlist[fill_batch(batch, request.n, keys, None)]
+
+
+def _merit(
+    rule: Acquisition, posterior: Posterior, variance_alone: Floats, incumbent: Incumbent
+) -> Floats:
+    """The log gain, less a charge on rows that pending ones have made all but known."""
+    is_duplicate = posterior.variance < _DUPLICATE_VARIANCE * variance_alone
+    log_gain = rule.log_gain(posterior, incumbent)
+    # A confident model gives log gains near minus a million, which would swamp any charge.
+    clipped = np.maximum(log_gain, _HOPELESS + np.log(incumbent.spread))
+    return clipped - np.log1p(clipped - log_gain) - _DUPLICATE_CHARGE * is_duplicate
 
 
 class _BelieverBatch(Batch):
     """Takes each pick to come out as predicted, which may also raise the result to beat."""
 
     def __init__(
-        self, rule: Acquisition, incumbent: Incumbent, rows: Rows, log_cost: Floats
+        self, rule: Acquisition, incumbent: Incumbent, alone: Posterior, log_cost: Floats
     ) -> None:
         self.rule, self.incumbent, self.log_cost = rule, incumbent, log_cost
-        self.alone = incumbent.belief.posterior(rows)
-        self.posterior = incumbent.given_pending(self.alone)
+        self.alone, self.posterior = alone, incumbent.given_pending(alone)
 
     def gains(self) -> Floats:
-        return self.rule.rank(self.posterior, self.alone.variance, self.incumbent) - self.log_cost
+        return (
+            _merit(self.rule, self.posterior, self.alone.variance, self.incumbent) - self.log_cost
+        )
 
     def add(self, position: int) -> None:
-        believed = self.incumbent.direction * self.posterior.mean[position]
+        believed = self.incumbent.objective.signed(self.posterior.mean[position])
         self.incumbent = replace(self.incumbent, best=max(self.incumbent.best, believed))
         self.posterior = self.posterior.given(replace(self.posterior.take([position]), noise=0.0))
 
 
+@register("expected_improvement")
 class ExpectedImprovement(Acquisition):
     """Prefer rows that are expected to beat the best so far by the most.
 
@@ -154,6 +160,13 @@ class ExpectedImprovement(Acquisition):
     def __init__(self, augmented: bool = False) -> None:
         self.augmented = augmented
 
+    def scores(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Scores:
+        # The warp's slope at the incumbent gives the results' units, and keeps the ranking.
+        incumbent = Incumbent.of(belief, request.objective)
+        near = request.objective.signed(incumbent.best) + np.array([-0.01, 0.01]) * incumbent.spread
+        slope = np.ptp(belief.unwarp(near)) / np.ptp(near) if np.ptp(near) else 1.0
+        return slope * super().scores(belief, candidates, request)
+
     def log_gain(self, posterior: Posterior, incumbent: Incumbent) -> Floats:
         improvement, std = incumbent.improvement_and_std(posterior)
         share: Floats | float = 1.0
@@ -164,6 +177,7 @@ class ExpectedImprovement(Acquisition):
         return np.log(std) + log_unit_improvement(improvement / std, share)
 
 
+@register("probability_of_improvement")
 class ProbabilityOfImprovement(Acquisition):
     """Prefer rows that are likeliest to beat the best so far.
 
@@ -181,6 +195,7 @@ class ProbabilityOfImprovement(Acquisition):
         return log_ndtr((improvement - self.margin * incumbent.spread) / std)
 
 
+@register("ucb")
 class UpperConfidenceBound(Acquisition):
     """Prefer rows whose optimistic bound is best: the lower bound when minimising.
 
@@ -200,7 +215,9 @@ class UpperConfidenceBound(Acquisition):
         return np.arcsinh((improvement + self.kappa * std) / incumbent.resolution)
 
     def scores(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Scores:
-        return request.direction * belief.mean(candidates) + self.kappa * belief.std(candidates)
+        signed = request.objective.signed
+        bound = belief.mean(candidates) + signed(self.kappa * belief.std(candidates))
+        return signed(belief.unwarp(bound))
 
 
 def log_unit_improvement(z: Floats, share: Floats | float = 1.0) -> Floats:

@@ -1,17 +1,31 @@
 """What every strategy is given, and what it provides."""
 
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import ClassVar, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from skactive.inputs import Floats, Ints, Keys, Rows, concat_rows, map_chunks, row_keys, take_rows
+from skactive.inputs import (
+    Floats,
+    Ints,
+    Keys,
+    Objective,
+    Rows,
+    concat_rows,
+    map_chunks,
+    n_rows,
+    row_keys,
+    take_rows,
+)
+from skactive.models.beliefs import Belief
 from skactive.models.beliefs.embedding import Embedder
 from skactive.strategies.batch import Batch, Gaps, SpreadBatch, fill_batch, per_cost
 
 Scores = Floats
+BeliefT = TypeVar("BeliefT", bound=Belief)
 
 _SHORTLIST_ROWS = 4096
 _SHORTLIST_PER_PICK = 10
@@ -29,67 +43,206 @@ class Request:
     n : int
         Size of the batch, at most the number of candidates unless ``replicates``.
     rng : Generator
-    pending : rows or None
+        The source of any randomness.
+    pending : rows, optional
         Rows that are being measured.
-    cost : ndarray or None
-        One positive cost per candidate.
-    direction : {1, -1, 0}
-        Whether a high response is sought, a low one, or neither.
-    diverse : bool
+    cost : ndarray of shape (n_candidates,), optional
+        What each candidate costs.
+    objective : Objective, optional
+        What is to be optimised; by default nothing.
+    diverse : bool, default=True
         False takes the best scores as they are.
-    replicates : bool
+    replicates : bool, default=False
         Whether a candidate may be picked more than once.
-    n_jobs : int or None
+    n_jobs : int, optional
+        Workers for refits.
     """
 
     n: int
     rng: np.random.Generator
     pending: Rows | None = None
     cost: Floats | None = None
-    direction: int = 0
+    objective: Objective = field(default_factory=Objective)
     diverse: bool = True
     replicates: bool = False
     n_jobs: int | None = None
 
-    def narrowed(self, positions: Ints) -> "Request":
-        """The same request for some of the candidates."""
-        return self if self.cost is None else replace(self, cost=self.cost[positions])
 
-    def with_pending(self, rows: Rows) -> "Request":
-        """The same request with more rows that are being measured."""
-        earlier = [] if self.pending is None else [self.pending]
-        return replace(self, pending=concat_rows([*earlier, rows]))
+def narrowed(request: Request, positions: Ints) -> Request:
+    """The same request for some of the candidates."""
+    return request if request.cost is None else replace(request, cost=request.cost[positions])
 
 
-class Strategy(BaseEstimator):
-    """A rule that scores candidates from a belief, and fills a batch with them."""
+def with_pending(request: Request, rows: Rows) -> Request:
+    """The same request with more rows that are being measured."""
+    earlier = [] if request.pending is None else [request.pending]
+    return replace(request, pending=concat_rows([*earlier, rows])) if n_rows(rows) else request
+
+
+class Strategy(BaseEstimator, Generic[BeliefT]):
+    """A rule that scores candidates from a belief, and fills a batch with them.
+
+    A subclass writes :meth:`scores` and declares its traits, which are all that the learner, the
+    designer and the stream know about it. :meth:`select` does the rest, and the other methods are
+    optional ways to refine it.
+
+    Attributes
+    ----------
+    tasks : tuple of str
+        Which of "classification" and "regression" it suits; by default both.
+    needs_model : bool
+        Whether it reads predictions, and so cannot start cold; by default True.
+    needs_labels : bool
+        Whether it fits something of its own to the labels, even beside a frozen model.
+    needs_direction : bool
+        Whether it seeks an optimum, which ``request.objective`` describes.
+    needs_posterior_only : bool
+        Whether it reads nothing but ``belief.posterior``, ``mean`` and ``std``. A designer may
+        then give it runs scaled to the unit cube, warped results, and the past before any result.
+    pointwise : bool
+        Whether a row's score depends on that row alone, as a stream requires.
+    space_filling : bool
+        Whether :meth:`extend` gives the next points of a design in the unit cube.
+    screens_at_random : bool
+        Whether its scores are dear and depend on the pool, so that the shortlist is a sample and
+        :meth:`start_batch` does the scoring.
+    spreads : bool
+        Whether a batch avoids near duplicates of its own picks; by default True.
+
+    See Also
+    --------
+    ScoreStrategy : For a score that depends on one row alone.
+    Acquisition : For an optimiser's score of a mean and a spread.
+    """
 
     tasks: ClassVar[tuple[str, ...]] = ("classification", "regression")
-    #: Whether the strategy reads the model's predictions, and so cannot start cold.
     needs_model: ClassVar[bool] = True
-    #: Whether the strategy seeks an optimum.
+    needs_labels: ClassVar[bool] = False
     needs_direction: ClassVar[bool] = False
+    needs_posterior_only: ClassVar[bool] = False
+    pointwise: ClassVar[bool] = False
+    space_filling: ClassVar[bool] = False
+    screens_at_random: ClassVar[bool] = False
+    spreads: ClassVar[bool] = True
 
-    def scores(self, belief: Any, candidates: Rows, request: Request) -> Scores:
-        """The textbook score of each candidate on its own; higher is better."""
+    def scores(self, belief: BeliefT, candidates: Rows, request: Request) -> Scores:
+        """Give each candidate on its own the textbook score.
+
+        Parameters
+        ----------
+        belief : Belief
+            What the model knows.
+        candidates : rows
+            In the form that the belief takes.
+        request : Request
+            What is asked for.
+
+        Returns
+        -------
+        ndarray of shape (n_candidates,)
+            Higher is better.
+        """
         raise NotImplementedError
 
-    def screen(self, belief: Any, candidates: Rows, request: Request) -> Scores | None:
-        """A cheaper score to shortlist by, for a strategy whose batch does its own scoring."""
-        return None
+    def screen(self, belief: BeliefT, candidates: Rows, request: Request) -> Scores | None:
+        """Give a cheaper score to shortlist by, if the batch does its own scoring.
+
+        Parameters
+        ----------
+        belief, candidates, request : Belief, rows and Request
+            As in :meth:`scores`.
+
+        Returns
+        -------
+        ndarray of shape (n_candidates,) or None
+            None shortlists by :meth:`scores`.
+        """
+        return request.rng.random(n_rows(candidates)) if self.screens_at_random else None
 
     def shortlist_size(self, n_candidates: int, n: int) -> int:
-        """From how many of the best candidates a batch of ``n`` is filled."""
+        """Say from how many of the best candidates a batch is filled.
+
+        Parameters
+        ----------
+        n_candidates, n : int
+            The sizes of the pool and of the batch.
+
+        Returns
+        -------
+        int
+            At least ``n``.
+        """
         return max(_SHORTLIST_ROWS, _SHORTLIST_PER_PICK * n)
 
-    def start_batch(self, belief: Any, candidates: Rows, scores: Scores, request: Request) -> Batch:
-        """Say how ``scores`` change with pending rows and picks; by default, with distance."""
-        return SpreadBatch(
-            scores, gaps_to_pending(belief.embedder(candidates), candidates, request)
-        )
+    def start_batch(
+        self, belief: BeliefT, candidates: Rows, scores: Scores, request: Request
+    ) -> Batch:
+        """Say how scores change with pending rows and picks; by default, with distance.
 
-    def select(self, belief: Any, candidates: Rows, request: Request) -> Ints:
-        """Positions of the batch among the candidates, best first."""
+        Parameters
+        ----------
+        belief, candidates : Belief and rows
+            As in :meth:`scores`, for the shortlist.
+        scores : ndarray of shape (n_candidates,)
+            What the shortlist was chosen by.
+        request : Request
+            What is asked for.
+
+        Returns
+        -------
+        Batch
+            The running scores.
+        """
+        gaps = gaps_to_pending(belief.embedder(candidates), candidates, request)
+        return SpreadBatch(scores, gaps)
+
+    def log_scorer(self, belief: BeliefT, request: Request) -> Callable[[Rows], Floats] | None:
+        """Give the log gain as a function of rows, if an optimiser can follow it through a space.
+
+        Parameters
+        ----------
+        belief, request : Belief and Request
+            As in :meth:`scores`; the gain allows for the pending rows.
+
+        Returns
+        -------
+        callable or None
+            With None, a designer selects from a sample of the space and refines it.
+        """
+        return None
+
+    def extend(self, taken: Floats, n: int, seed: int) -> Floats:
+        """Continue a design, if the strategy is ``space_filling``.
+
+        Parameters
+        ----------
+        taken : ndarray of shape (n_taken, n_factors)
+            The points so far, in the unit cube.
+        n : int
+            How many more are wanted.
+        seed : int
+            The same throughout a campaign.
+
+        Returns
+        -------
+        ndarray of shape (n, n_factors)
+            The next points.
+        """
+        raise NotImplementedError
+
+    def select(self, belief: BeliefT, candidates: Rows, request: Request) -> Ints:
+        """Choose a batch: shortlist the candidates, then pick greedily by gain per cost.
+
+        Parameters
+        ----------
+        belief, candidates, request : Belief, rows and Request
+            As in :meth:`scores`.
+
+        Returns
+        -------
+        ndarray of shape (request.n,)
+            Positions among the candidates, best first.
+        """
         scores = self.screen(belief, candidates, request) if request.diverse else None
         if scores is None:
             scores = self.scores(belief, candidates, request)
@@ -100,23 +253,21 @@ class Strategy(BaseEstimator):
         while left := request.n - len(picks):
             part = replace(request, n=left if request.replicates else min(left, _LARGEST_ROUND))
             if len(picks):
-                part = part.with_pending(take_rows(candidates, picks[-_MOST_RECALLED:]))
+                part = with_pending(part, take_rows(candidates, picks[-_MOST_RECALLED:]))
             size = min(self.shortlist_size(len(scores), part.n), len(scores) - len(picks))
             shortlist, keys = _shortlist(candidates, priority, size, request.rng)
-            rows, part = take_rows(candidates, shortlist), part.narrowed(shortlist)
+            rows, part = take_rows(candidates, shortlist), narrowed(part, shortlist)
             batch = self.start_batch(belief, rows, scores[shortlist], part)
-            if batch.gaps is None and not request.replicates and self._avoids_twins(part):
+            spreads = self.spreads or part.pending is not None
+            if batch.gaps is None and spreads and not request.replicates:
                 batch.gaps = gaps_to_pending(belief.embedder(rows), rows, part)
             chosen = fill_batch(batch, part.n, None if request.replicates else keys, part.cost)
             picks = np.concatenate([picks, shortlist[chosen]])
             priority[picks] = -np.inf
         return picks
 
-    def _avoids_twins(self, request: Request) -> bool:
-        return True
 
-
-class ScoreStrategy(Strategy):
+class ScoreStrategy(Strategy[BeliefT]):
     """A strategy whose score of a row depends on that row alone.
 
     Examples
@@ -128,11 +279,26 @@ class ScoreStrategy(Strategy):
     ...         return belief.proba(candidates)[:, 1]
     """
 
-    def utility(self, belief: Any, candidates: Rows) -> Scores:
-        """Score some of the candidates."""
+    pointwise = True
+
+    def utility(self, belief: BeliefT, candidates: Rows) -> Scores:
+        """Score some of the candidates; the base class passes them in chunks.
+
+        Parameters
+        ----------
+        belief : Belief
+            What the model knows.
+        candidates : rows
+            In the form that the belief takes.
+
+        Returns
+        -------
+        ndarray of shape (n_candidates,)
+            Higher is better.
+        """
         raise NotImplementedError
 
-    def scores(self, belief: Any, candidates: Rows, request: Request) -> Scores:
+    def scores(self, belief: BeliefT, candidates: Rows, request: Request) -> Scores:
         return map_chunks(lambda rows: self.utility(belief, rows), candidates, belief.chunk_size)
 
 

@@ -1,15 +1,21 @@
 """Choosing at random, the control in every comparison."""
 
-from skactive.inputs import Rows, n_rows
+import numpy as np
+
+from skactive.inputs import Floats, Rows, n_rows
 from skactive.models.beliefs import Belief
 from skactive.strategies.base import Request, Scores, Strategy
 from skactive.strategies.batch import Batch
+from skactive.strategies.names import register
 
 
-class Random(Strategy):
+@register("random")
+class Random(Strategy[Belief]):
     """Give every row the same chance."""
 
     needs_model = False
+    pointwise = space_filling = True
+    spreads = False  # as the control, it must not be steered by distances of its own accord
 
     def shortlist_size(self, n_candidates: int, n: int) -> int:
         return 4 * n + 100
@@ -22,6 +28,5 @@ class Random(Strategy):
     ) -> Batch:
         return Batch(scores)
 
-    def _avoids_twins(self, request: Request) -> bool:
-        # As the control, it must not be steered by distances of its own accord.
-        return request.pending is not None
+    def extend(self, taken: Floats, n: int, seed: int) -> Floats:
+        return np.random.default_rng([seed, len(taken)]).random((n, taken.shape[1]))

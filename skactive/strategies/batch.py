@@ -9,8 +9,9 @@ from skactive.inputs import Bools, Floats, Ints, Keys
 from skactive.linalg import nearest
 from skactive.models.posterior import Posterior, ShrinkingPosterior
 
-#: Rows are near twins within this share of the typical squared distance from the pool's middle.
-_TWIN_SHARE = 1e-3
+#: Rows are near duplicates within this share of the typical squared distance from the pool's
+#: middle.
+_DUPLICATE_SHARE = 1e-3
 
 
 class Gaps:
@@ -34,14 +35,15 @@ class Gaps:
         np.minimum(self.squared, self.to(position), out=self.squared)
 
     def are_clear(self) -> Bools:
-        """Mark the candidates that are no near twin of a taken row."""
-        return self.squared > _TWIN_SHARE * self.scale
+        """Mark the candidates that are no near duplicate of a taken row."""
+        return self.squared > _DUPLICATE_SHARE * self.scale
 
 
 class Batch:
     """Scores of the candidates while a batch is filled. In this base class they never change."""
 
-    #: If set, the loop keeps these up to date and avoids near twins of pending and picked rows.
+    #: If set, the loop keeps these up to date and avoids near duplicates of pending and picked
+    #: rows.
     gaps: Gaps | None = None
 
     def __init__(self, scores: Floats) -> None:

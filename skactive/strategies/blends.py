@@ -9,12 +9,14 @@ from skactive.linalg import squared_distances
 from skactive.models.beliefs import Belief, ClassBelief
 from skactive.models.beliefs.embedding import reference_sample
 from skactive.strategies.base import Request, Scores, Strategy
+from skactive.strategies.names import make_strategy, register
 from skactive.strategies.uncertainty import Entropy, plain_uncertainty
 
 _DENSITY_ROWS = 1024
 
 
-class DensityWeighted(Strategy):
+@register("density_weighted")
+class DensityWeighted(Strategy[Belief]):
     """Multiply any score by the row's mean similarity to the pool.
 
     Similarity is Gaussian in the distance between standardised rows. The mean is taken over at
@@ -44,12 +46,10 @@ class DensityWeighted(Strategy):
         self.beta = beta
 
     def scores(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
-        from skactive.strategies.names import make_strategy  # the table of names imports this file
-
         if not 0 <= self.beta < np.inf:
             raise ValueError(f"beta must be zero or more; got {self.beta!r}.")
         base = plain_uncertainty(belief.task) if self.base is None else self.base
-        base = make_strategy(base, str(belief.task), request.direction)
+        base = make_strategy(base, belief.task, bool(request.objective))
         scores = base.scores(belief, candidates, request)
         embed = belief.embedder(candidates)
         sample = embed(reference_sample(candidates, _DENSITY_ROWS)).astype(np.float32)
@@ -65,7 +65,8 @@ class DensityWeighted(Strategy):
         return (scores - min(scores.min(), 0.0)) * weights
 
 
-class GradientEntropy(Strategy):
+@register("gradient_entropy")
+class GradientEntropy(Strategy[ClassBelief]):
     """Start with expected gradient length, and shift to entropy as labels accumulate.
 
     Each score is divided by its largest value in the pool. After Zhang, Lease and Wallace.
@@ -86,6 +87,6 @@ class GradientEntropy(Strategy):
             raise ValueError(f"halfway must be a number of labels; got {self.halfway!r}.")
         entropy = Entropy().scores(belief, candidates, request)
         length = belief.gradient_length(candidates)
-        weight = len(belief.y) / (len(belief.y) + self.halfway)
+        weight = len(belief.y) / (len(belief.y) + self.halfway or 1)
         entropy, length = (scores / (scores.max() or 1.0) for scores in (entropy, length))
         return weight * entropy + (1 - weight) * length

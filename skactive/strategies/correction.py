@@ -15,11 +15,12 @@ import numpy as np
 
 from skactive.inputs import Floats, Ints, Rows, concat_rows, map_chunks, n_rows, take_rows
 from skactive.models.beliefs import RegressionBelief
+from skactive.models.beliefs.error_model import ErrorModel
 from skactive.models.beliefs.neighbourhood import Neighbourhood, Places
-from skactive.models.beliefs.surrogate import ErrorModel
 from skactive.models.posterior import Posterior, ShrinkingPosterior
 from skactive.strategies.base import Request, Scores, Strategy, gaps_to_pending, sample_positions
 from skactive.strategies.batch import Batch
+from skactive.strategies.names import register
 from skactive.strategies.variance import covariance_in_chunks
 
 _MOST_TARGETS = 800
@@ -27,7 +28,8 @@ _SHORTLIST_ROWS = 1500
 _LEARNING_RATE = 0.4
 
 
-class ErrorCorrection(Strategy):
+@register("error_correction")
+class ErrorCorrection(Strategy[RegressionBelief]):
     """Prefer rows whose label is expected to remove the most squared error from the pool.
 
     This is the default for regression. A model's own spread shows variance and misses bias, so a
@@ -35,6 +37,8 @@ class ErrorCorrection(Strategy):
     """
 
     tasks = ("regression",)
+    needs_labels = True
+    screens_at_random = True
 
     def scores(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Scores:
         chosen = sample_positions(n_rows(candidates), _MOST_TARGETS, request.rng)
@@ -50,13 +54,12 @@ class ErrorCorrection(Strategy):
 
         return map_chunks(gains, np.arange(n_rows(candidates)), 4096)
 
-    def screen(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Scores:
-        return request.rng.random(n_rows(candidates))
-
     def shortlist_size(self, n_candidates: int, n: int) -> int:
         return max(_SHORTLIST_ROWS, 2 * n)
 
-    def start_batch(self, belief: Any, candidates: Rows, scores: Scores, request: Request) -> Batch:
+    def start_batch(
+        self, belief: RegressionBelief, candidates: Rows, scores: Scores, request: Request
+    ) -> Batch:
         hood, size = Neighbourhood(belief, candidates), len(scores)
         targets = sample_positions(size, _MOST_TARGETS, request.rng)
         rows = candidates if request.pending is None else concat_rows([candidates, request.pending])

@@ -19,6 +19,7 @@ from skactive.strategies.base import (
 )
 from skactive.strategies.batch import Batch, per_cost
 from skactive.strategies.diversity import taken_rows
+from skactive.strategies.names import register
 from skactive.strategies.uncertainty import Margin, closeness
 
 _MOST_TARGETS = 2048
@@ -65,7 +66,8 @@ class CoverageBatch(Batch):
         return totals
 
 
-class Coverage(Strategy):
+@register("coverage")
+class Coverage(Strategy[Belief]):
     """Pick the rows that bring the pool closest to a labelled row (greedy k-medoids).
 
     This is how every strategy that needs a model starts, until one can be fitted. The score of a
@@ -81,6 +83,7 @@ class Coverage(Strategy):
     """
 
     needs_model = False
+    screens_at_random = True
 
     def scores(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
         embed = belief.embedder(candidates)
@@ -91,13 +94,12 @@ class Coverage(Strategy):
 
         return map_chunks(fall, candidates, 2048)
 
-    def screen(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
-        return request.rng.random(n_rows(candidates))
-
     def shortlist_size(self, n_candidates: int, n: int) -> int:
         return max(_MOST_TARGETS, 3 * n)
 
-    def start_batch(self, belief: Any, candidates: Rows, scores: Scores, request: Request) -> Batch:
+    def start_batch(
+        self, belief: Belief, candidates: Rows, scores: Scores, request: Request
+    ) -> Batch:
         embed = belief.embedder(candidates)
         targets, gaps = _targets_and_gaps(embed, candidates, taken_rows(belief, request), request)
         between = gaps_to_pending(embed, candidates, request)
@@ -107,7 +109,8 @@ class Coverage(Strategy):
         return batch
 
 
-class UncertainCoverage(Strategy):
+@register("uncertain_coverage")
+class UncertainCoverage(Strategy[ClassBelief]):
     """Cover the rows that the model is unsure of with as few labels as possible.
 
     This is the default for classification. Rows with a small margin are shortlisted, and each
@@ -117,22 +120,23 @@ class UncertainCoverage(Strategy):
     """
 
     tasks = ("classification",)
+    needs_labels = True
 
     def scores(self, belief: ClassBelief, candidates: Rows, request: Request) -> Scores:
         return Margin().scores(belief, candidates, request)
 
     def screen(self, belief: ClassBelief, candidates: Rows, request: Request) -> Scores:
         scores = self.scores(belief, candidates, request)
-        if belief.family == "forest":
+        if belief.forest is not None:
             return scores
         # A model can be sure and wrong, so a forest is asked about a wider list of rows.
         order = request.rng.permutation(len(scores))
         size = _WIDER_LIST * self.shortlist_size(len(scores), request.n)
         wide = order[best_first(per_cost(scores, request.cost)[order], size)]
         rows = take_rows(candidates, wide)
-        if (opinion := Neighbourhood(belief, rows).second_opinion(rows)) is None:
+        if (opinion := Neighbourhood(belief, rows).second_opinion(rows, belief.classes)) is None:
             return scores
-        weight = _OPINION_ON_BOOSTING if belief.family == "boosting" else _OPINION_ON_OTHERS
+        weight = _OPINION_ON_BOOSTING if belief.is_boosted else _OPINION_ON_OTHERS
         scores = np.zeros(len(scores))
         scores[wide] = closeness((1 - weight) * belief.proba(rows) + weight * opinion)
         return scores
@@ -140,7 +144,9 @@ class UncertainCoverage(Strategy):
     def shortlist_size(self, n_candidates: int, n: int) -> int:
         return max(int(np.clip(n_candidates // 5, 300, 1000)), 3 * n)
 
-    def start_batch(self, belief: Any, candidates: Rows, scores: Scores, request: Request) -> Batch:
+    def start_batch(
+        self, belief: ClassBelief, candidates: Rows, scores: Scores, request: Request
+    ) -> Batch:
         hood = Neighbourhood(belief, candidates)
         weights = ((scores + 1e-3) ** 2).astype(np.float32)
         chosen = sample_positions(len(scores), _MOST_TARGETS, request.rng)

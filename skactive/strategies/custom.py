@@ -10,8 +10,10 @@ from skactive.models.beliefs import Belief
 from skactive.strategies.base import Request, Scores, Strategy
 
 
-class FunctionStrategy(Strategy):
+class FunctionStrategy(Strategy[Belief]):
     """Score candidates with ``function(fitted_estimator, X)``; higher is better."""
+
+    pointwise = True
 
     def __init__(self, function: Callable[[Any, Rows], Any]) -> None:
         self.function = function

@@ -1,32 +1,42 @@
 """Query by committee: measure where plausible models disagree."""
 
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import replace
+from typing import Any, cast
 
 import numpy as np
 from scipy.special import entr
 
-from skactive.inputs import Floats, Rows, seeded_clone
-from skactive.models.beliefs import Belief, ClassBelief, RegressionBelief, make_belief
-from skactive.models.beliefs.committee import voting_ensemble
-from skactive.models.posterior import Posterior
+from skactive.inputs import Records, Rows, n_rows, seeded_clone
+from skactive.inputs.records import WEIGHT
+from skactive.models.beliefs import (
+    ClassBelief,
+    ModelBelief,
+    RegressionBelief,
+    fit_estimator,
+    make_belief,
+)
+from skactive.models.beliefs.committee import as_estimator
 from skactive.strategies.base import Request, Scores, ScoreStrategy
 from skactive.strategies.batch import Batch, ConditionedBatch
-from skactive.strategies.uncertainty import posterior_given_pending
+from skactive.strategies.names import register
 
 
-class _QueryByCommittee(ScoreStrategy):
+class _QueryByCommittee(ScoreStrategy[ModelBelief]):
     def __init__(self, committee: Sequence[Any] | None = None) -> None:
         self.committee = committee
 
-    def scores(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
-        if self.committee is not None:
-            ensemble = seeded_clone(voting_ensemble(self.committee), belief.seed)
-            ensemble.set_params(n_jobs=request.n_jobs).fit(belief.X, belief.y)
-            belief = make_belief(ensemble, belief.X, belief.y, belief.seed)
-        return super().scores(belief, candidates, request)
+    def scores(self, belief: ModelBelief, candidates: Rows, request: Request) -> Scores:
+        if self.committee is None:
+            return super().scores(belief, candidates, request)
+        weights = {} if belief.weight is None else {WEIGHT: belief.weight}
+        records = replace(Records.of(belief.X, belief.y), columns=weights)
+        ensemble = fit_estimator(seeded_clone(as_estimator(self.committee), belief.seed), records)
+        theirs = cast(ModelBelief, make_belief(ensemble, records, belief.seed))
+        return super().scores(theirs, candidates, request)
 
 
+@register("vote_entropy")
 class VoteEntropy(_QueryByCommittee):
     """Prefer rows on which the members' votes have the most entropy (Engelson and Dagan).
 
@@ -49,16 +59,18 @@ class VoteEntropy(_QueryByCommittee):
     array([0.  , 0.  , 0.69])
     """
 
-    def utility(self, belief: ClassBelief | RegressionBelief, candidates: Rows) -> Scores:
+    def utility(self, belief: ModelBelief, candidates: Rows) -> Scores:
         if isinstance(belief, RegressionBelief):
             return belief.disagreement(candidates)
-        choices = np.array([proba.argmax(axis=1) for proba in belief.each_proba(candidates)])
-        votes = np.zeros((choices.shape[1], len(belief.classes)))
-        for choice in choices:
-            votes[np.arange(len(votes)), choice] += 1
-        return entr(votes / len(choices)).sum(axis=1)
+        votes = np.zeros((n_rows(candidates), len(belief.classes)))
+        for weight, proba in zip(
+            belief.committee.weights, belief.each_proba(candidates), strict=True
+        ):
+            votes[np.arange(len(votes)), proba.argmax(axis=1)] += weight
+        return entr(votes / votes.sum(axis=1, keepdims=True)).sum(axis=1)
 
 
+@register("kl_disagreement")
 class KLDisagreement(_QueryByCommittee):
     """Prefer rows where members stray furthest from their consensus (McCallum and Nigam).
 
@@ -70,42 +82,37 @@ class KLDisagreement(_QueryByCommittee):
         As in :class:`VoteEntropy`.
     """
 
-    def utility(self, belief: ClassBelief | RegressionBelief, candidates: Rows) -> Scores:
+    def utility(self, belief: ModelBelief, candidates: Rows) -> Scores:
         if isinstance(belief, RegressionBelief):
             return belief.disagreement(candidates)
         return _mutual_information(belief, candidates)
 
 
-class BALD(ScoreStrategy):
+@register("bald")
+class BALD(ScoreStrategy[ModelBelief]):
     """Prefer rows whose label says most about the model, in nats (Houlsby et al., 2011).
 
     For classification this equals the mean divergence of the members from their consensus.
     """
 
-    def utility(self, belief: ClassBelief | RegressionBelief, candidates: Rows) -> Scores:
+    def utility(self, belief: ModelBelief, candidates: Rows) -> Scores:
         if isinstance(belief, RegressionBelief):
-            return _gaussian_information(belief.posterior(candidates))
+            return belief.posterior(candidates).information
         return _mutual_information(belief, candidates)
 
-    def start_batch(self, belief: Any, candidates: Rows, scores: Scores, request: Request) -> Batch:
+    def start_batch(
+        self, belief: ModelBelief, candidates: Rows, scores: Scores, request: Request
+    ) -> Batch:
         if not isinstance(belief, RegressionBelief):
             return super().start_batch(belief, candidates, scores, request)
-        posterior = posterior_given_pending(belief, candidates, request)
-        return ConditionedBatch(posterior, _gaussian_information)
+        posterior = belief.given(request.pending).posterior(candidates)
+        return ConditionedBatch(posterior, lambda p: p.information)
 
 
 def _mutual_information(belief: ClassBelief, candidates: Rows) -> Scores:
     """The entropy of the consensus less the mean entropy of the members."""
-    members = belief.each_proba(candidates)
-    total = next(members)
-    entropy = entr(total)
-    for proba in members:
-        total += proba
-        entropy += entr(proba)
-    size = len(belief.committee.members)
-    return np.maximum(np.sum(entr(total / size) - entropy / size, axis=1), 0.0)
-
-
-def _gaussian_information(posterior: Posterior) -> Floats:
-    noise = np.maximum(posterior.noise, 1e-150)
-    return 0.5 * np.log1p(posterior.variance / noise)
+    consensus, entropy = np.zeros((2, n_rows(candidates), len(belief.classes)))
+    for weight, proba in zip(belief.committee.weights, belief.each_proba(candidates), strict=True):
+        consensus += weight * proba
+        entropy += weight * entr(proba)
+    return np.maximum(np.sum(entr(consensus) - entropy, axis=1), 0.0)

@@ -20,17 +20,19 @@ from skactive.inputs import (
     row_keys,
 )
 from skactive.linalg import nearest, squared_distances
-from skactive.models.beliefs import Belief, ClassBelief
+from skactive.models.beliefs import Belief, ClassBelief, RegressionBelief
 from skactive.models.beliefs.embedding import Embedder, reference_sample
 from skactive.strategies.base import Request, Scores, Strategy
 from skactive.strategies.batch import Batch, Gaps
+from skactive.strategies.names import register
 
 _MOST_CORESET_ROWS = 100_000
 _MOST_NEIGHBOUR_ROWS = 4096
 _LLOYD_STEPS = 5
 
 
-class CoreSet(Strategy):
+@register("coreset")
+class CoreSet(Strategy[Belief]):
     """Pick the row farthest from all that are labelled (greedy k-centre; Sener and Savarese, 2018).
 
     Examples
@@ -52,16 +54,18 @@ class CoreSet(Strategy):
     def shortlist_size(self, n_candidates: int, n: int) -> int:
         return _MOST_CORESET_ROWS
 
-    def start_batch(self, belief: Any, candidates: Rows, scores: Scores, request: Request) -> Batch:
+    def start_batch(
+        self, belief: Belief, candidates: Rows, scores: Scores, request: Request
+    ) -> Batch:
         embed = self._embedder(belief, candidates)
         centres = _centres(embed, taken_rows(belief, request), candidates)
         return _FarthestBatch(Gaps(embed(candidates), centres))
 
-    def _embedder(self, belief: Any, candidates: Rows) -> Embedder:
-        embed: Embedder = belief.embedder(candidates)
-        return embed
+    def _embedder(self, belief: Belief, candidates: Rows) -> Embedder:
+        return belief.embedder(candidates)
 
 
+@register("lcmd")
 class LCMD(CoreSet):
     """Pick the farthest row of the largest cluster around a labelled row.
 
@@ -69,24 +73,26 @@ class LCMD(CoreSet):
     the trees' predictions. The score of a single row is its distance to the nearest labelled row.
     """
 
-    def screen(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
-        return request.rng.random(n_rows(candidates))
+    screens_at_random = True
 
     def shortlist_size(self, n_candidates: int, n: int) -> int:
         return Strategy.shortlist_size(self, n_candidates, n)
 
-    def start_batch(self, belief: Any, candidates: Rows, scores: Scores, request: Request) -> Batch:
+    def start_batch(
+        self, belief: Belief, candidates: Rows, scores: Scores, request: Request
+    ) -> Batch:
         embed = self._embedder(belief, candidates)
         centres = _centres(embed, taken_rows(belief, request), candidates)
         return _LargestClusterBatch(embed(candidates), centres)
 
-    def _embedder(self, belief: Any, candidates: Rows) -> Embedder:
-        if (belief.task, belief.family) != ("regression", "forest"):
+    def _embedder(self, belief: Belief, candidates: Rows) -> Embedder:
+        if not isinstance(belief, RegressionBelief) or belief.forest is None:
             return super()._embedder(belief, candidates)
         return lambda X: np.moveaxis(belief.members(X), 1, 0).reshape(n_rows(X), -1)
 
 
-class BADGE(Strategy):
+@register("badge")
+class BADGE(Strategy[ClassBelief]):
     """Seed k-means++ on the loss gradients that the predicted labels give (Ash et al., 2020).
 
     The gradient is that of a linear layer on the standardised features. The score of a single
@@ -104,13 +110,16 @@ class BADGE(Strategy):
 
         return map_chunks(length, candidates, belief.chunk_size)
 
-    def start_batch(self, belief: Any, candidates: Rows, scores: Scores, request: Request) -> Batch:
+    def start_batch(
+        self, belief: ClassBelief, candidates: Rows, scores: Scores, request: Request
+    ) -> Batch:
         rows = candidates if request.pending is None else concat_rows([candidates, request.pending])
         factors = _gradient_factors(belief, belief.embedder(candidates), rows)
         return _SeedingBatch(*factors, len(scores), request.rng)
 
 
-class TypiClust(Strategy):
+@register("typiclust")
+class TypiClust(Strategy[Belief]):
     """Pick the most typical row of each large cluster with no label (Hacohen et al., 2022).
 
     The score of a single row is its typicality: one over the mean distance to its neighbours.
@@ -122,6 +131,7 @@ class TypiClust(Strategy):
     """
 
     needs_model = False
+    screens_at_random = True
 
     def __init__(self, n_neighbors: int = 20) -> None:
         self.n_neighbors = n_neighbors
@@ -131,10 +141,9 @@ class TypiClust(Strategy):
         sample = embed(reference_sample(candidates, _MOST_NEIGHBOUR_ROWS))
         return map_chunks(lambda rows: self._typicality(embed(rows), sample), candidates)
 
-    def screen(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
-        return request.rng.random(n_rows(candidates))
-
-    def start_batch(self, belief: Any, candidates: Rows, scores: Scores, request: Request) -> Batch:
+    def start_batch(
+        self, belief: Belief, candidates: Rows, scores: Scores, request: Request
+    ) -> Batch:
         embed, taken = belief.embedder(candidates), taken_rows(belief, request)
         points, size = embed(candidates), len(scores)
         if n_rows(taken):

@@ -1,20 +1,20 @@
 """Expected predictive information gain: measure what says most about the other rows' labels."""
 
-from typing import Any
-
 import numpy as np
 from scipy.special import entr
 
 from skactive.inputs import Floats, Rows, check_count, map_chunks, n_rows, take_rows
-from skactive.models.beliefs import ClassBelief, RegressionBelief
+from skactive.models.beliefs import ClassBelief, ModelBelief, RegressionBelief
 from skactive.models.beliefs.classification import likeliest
 from skactive.strategies.base import Request, Scores, Strategy, sample_positions
 from skactive.strategies.batch import Batch
+from skactive.strategies.names import register
 
 _MOST_CLASSES = 8
 
 
-class EPIG(Strategy):
+@register("epig")
+class EPIG(Strategy[ModelBelief]):
     """Prefer rows whose label says most about the pool's labels.
 
     Unlike :class:`BALD` it passes over outliers, which say much about the model and little about
@@ -27,27 +27,28 @@ class EPIG(Strategy):
         The mean is taken over a random sample of this many rows of a larger pool.
     """
 
+    screens_at_random = True
+
     def __init__(self, n_targets: int = 200) -> None:
         self.n_targets = n_targets
 
-    def scores(self, belief: Any, candidates: Rows, request: Request) -> Scores:
+    def scores(self, belief: ModelBelief, candidates: Rows, request: Request) -> Scores:
         most = check_count(self.n_targets, "n_targets")
         targets = take_rows(candidates, sample_positions(n_rows(candidates), most, request.rng))
         if isinstance(belief, RegressionBelief):
             return _regression_gain(belief, candidates, targets)
-        theirs = _member_proba(belief, targets)
+        theirs, weights = _member_proba(belief, targets), belief.committee.weights
         size = 1 + 2**18 // theirs[0].size // theirs.shape[2]
 
         def gain(rows: Rows) -> Floats:
             ours = np.moveaxis(_member_proba(belief, rows), 0, 2)
-            return map_chunks(lambda part: _shared_information(part, theirs), ours, size)
+            return map_chunks(lambda part: _shared_information(part, theirs, weights), ours, size)
 
         return map_chunks(gain, candidates, min(4096, belief.chunk_size))
 
-    def screen(self, belief: Any, candidates: Rows, request: Request) -> Scores:
-        return request.rng.random(n_rows(candidates))
-
-    def start_batch(self, belief: Any, candidates: Rows, scores: Scores, request: Request) -> Batch:
+    def start_batch(
+        self, belief: ModelBelief, candidates: Rows, scores: Scores, request: Request
+    ) -> Batch:
         scores = self.scores(belief, candidates, request)
         return super().start_batch(belief, candidates, scores, request)
 
@@ -61,12 +62,13 @@ def _member_proba(belief: ClassBelief, rows: Rows) -> Floats:
     return np.concatenate([kept, np.maximum(1 - kept.sum(axis=2, keepdims=True), 0.0)], axis=2)
 
 
-def _shared_information(ours: Floats, theirs: Floats) -> Floats:
+def _shared_information(ours: Floats, theirs: Floats, weights: Floats) -> Floats:
     """Mean mutual information; ``ours`` has the shape (rows, classes, members)."""
     n_members, n_targets, _ = theirs.shape
-    joint = ours.reshape(-1, n_members) @ theirs.reshape(n_members, -1) / n_members
+    theirs = theirs.reshape(n_members, -1)
+    joint = ours.reshape(-1, n_members) * weights @ theirs
     joint_entropy = -np.sum((joint * np.log(joint + 1e-300)).reshape(len(ours), -1), axis=1)
-    apart = entr(ours.mean(axis=2)).sum(axis=1) + entr(theirs.mean(axis=0)).sum() / n_targets
+    apart = entr(ours @ weights).sum(axis=1) + entr(weights @ theirs).sum() / n_targets
     return np.maximum(apart - joint_entropy / n_targets, 0.0)
 
 

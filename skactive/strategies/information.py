@@ -2,33 +2,30 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from skactive.inputs import Floats, Ints, Rows, map_chunks, n_rows, row_keys, take_rows
-from skactive.models.bayesian import ParametricModel
-from skactive.models.bayesian.parametric import current_posterior, read_factors
-from skactive.models.beliefs import RegressionBelief
-from skactive.models.inference.particles import ParticlePosterior
-from skactive.models.inference.simulator import FactorValues
-from skactive.models.information.estimate import (
-    expected_information_gain,
-    target_mask,
+from skactive.models.beliefs import (
+    FactorValues,
+    Lookahead,
+    ParametricBelief,
+    RegressionBelief,
+    given_targets,
     target_names,
 )
-from skactive.models.information.gaussian import nuisance_responder, row_gains
-from skactive.models.information.lookahead import Lookahead
 from skactive.models.posterior import Posterior
-from skactive.strategies.base import Request, Scores, Strategy
+from skactive.strategies.base import Request, Scores, Strategy, with_pending
 from skactive.strategies.batch import Batch, ConditionedBatch, fill_batch, per_cost
+from skactive.strategies.names import register
 
 _LEADERS, _PROBES, _NEIGHBOURS = 24, 48, 24
 _LARGEST_EXCHANGED_BATCH = 12
 _EXACT_SWEEPS = 5
 
 
-class InformationGain(Strategy):
+@register("information_gain")
+class InformationGain(Strategy[RegressionBelief]):
     """Prefer rows whose result is expected to say most about the parameters (Lindley, 1956).
 
     A batch is chosen jointly: each row by what it adds to the pending rows and to the others.
@@ -55,81 +52,48 @@ class InformationGain(Strategy):
         self.targets = targets
 
     def scores(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Scores:
-        if isinstance(belief.model, ParametricModel):
-            features = belief.features(candidates)
-            gain = expected_information_gain(
-                belief.model, features, False, self.targets, request.rng
-            )
-            return np.asarray(gain.value)
-        return map_chunks(
-            lambda rows: self._exact_batch(belief, rows, None).gains(),
-            candidates,
-            belief.chunk_size,
+        if isinstance(belief, ParametricBelief):
+            return belief.information(candidates, self.targets, request.rng)
+        gains = partial(
+            self.start_batch, belief, scores=np.empty(0), request=Request(1, request.rng)
         )
+        return map_chunks(lambda rows: gains(rows).gains(), candidates, belief.chunk_size)
 
     def start_batch(
         self, belief: RegressionBelief, candidates: Rows, scores: Scores, request: Request
     ) -> Batch:
-        if isinstance(belief.model, ParametricModel):
-            return self._imagined_batch(
-                current_posterior(belief.model), belief, candidates, request, []
-            )
-        return self._exact_batch(belief, candidates, request.pending)
-
-    def select(self, belief: Any, candidates: Rows, request: Request) -> Ints:
-        if not request.diverse:
-            return super().select(belief, candidates, request)
-        if not isinstance(belief.model, ParametricModel):
-            picks, size = super().select(belief, candidates, request), n_rows(candidates)
-            if size > self.shortlist_size(size, request.n):
-                return picks
-
-            def given(others: list[int]) -> Batch:
-                return self._exact_batch(belief, candidates, _planned(candidates, others, request))
-
-            return _exchange(picks, given, candidates, request, _EXACT_SWEEPS)
-
-        def choose(knowledge: ParticlePosterior) -> Ints:
-            given = partial(self._imagined_batch, knowledge, belief, candidates, request)
-            keys = None if request.replicates else row_keys(candidates)
-            picks = fill_batch(given([]), request.n, keys, request.cost)
-            return _exchange(picks, given, candidates, request, sweeps=1)
-
-        current = current_posterior(belief.model)
-        runs = read_factors(belief.model, belief.features(candidates), current)
-        if request.pending is not None:
-            runs = runs.joined(
-                read_factors(belief.model, belief.features(request.pending), current)
-            )
-        return current.where_defined(runs, choose, request.rng)
-
-    def _exact_batch(self, belief: RegressionBelief, rows: Rows, pending: Rows | None) -> Batch:
         def batch(respond: Callable[[Rows], Posterior]) -> Batch:
-            posterior = respond(rows) if pending is None else respond(rows).given(respond(pending))
-            return ConditionedBatch(posterior, row_gains)
+            posterior = respond(candidates)
+            if request.pending is not None:
+                posterior = posterior.given(respond(request.pending))
+            return ConditionedBatch(posterior, lambda p: p.information)
 
         if (targets := target_names(self.targets)) is None:
             return batch(belief.posterior)
-        left = nuisance_responder(belief.model, targets)
-        return _Difference(batch(belief.posterior), batch(lambda X: left(belief.features(X))))
+        return _Difference(batch(belief.posterior), batch(given_targets(belief, targets)))
 
-    def _imagined_batch(
-        self,
-        knowledge: ParticlePosterior,
-        belief: RegressionBelief,
-        candidates: Rows,
-        request: Request,
-        picked: list[int],
-    ) -> Batch:
-        def read(rows: Rows) -> FactorValues:
-            runs: FactorValues = read_factors(belief.model, belief.features(rows), knowledge)
-            return runs
-
-        lookahead = Lookahead(knowledge, target_mask(knowledge, self.targets), request.rng)
-        if (planned := _planned(candidates, picked, request)) is not None:
-            lookahead.plan(read(planned))
+    def select(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Ints:
         keys = None if request.replicates else row_keys(candidates)
-        return _ImaginedBatch(lookahead, read(candidates), request.cost, keys, picked)
+
+        def imagine(start: Callable[[list[int]], Lookahead], runs: FactorValues) -> Ints:
+            def given(picked: list[int]) -> Batch:
+                return _ImaginedBatch(start(picked), runs, request.cost, keys, picked)
+
+            picks = fill_batch(given([]), request.n, keys, request.cost)
+            return _exchange(picks, given, keys, request, sweeps=1)
+
+        def exactly(picked: list[int]) -> Batch:
+            planned = with_pending(request, take_rows(candidates, picked))
+            return self.start_batch(belief, candidates, np.empty(0), planned)
+
+        if request.diverse and isinstance(belief, ParametricBelief):
+            return belief.looking_ahead(
+                candidates, request.pending, self.targets, request.rng, imagine
+            )
+        picks, size = super().select(belief, candidates, request), n_rows(candidates)
+        if not request.diverse or size > self.shortlist_size(size, request.n):
+            return picks
+        return _exchange(picks, exactly, keys, request, _EXACT_SWEEPS)
 
 
 class _Difference(Batch):
@@ -186,14 +150,10 @@ class _ImaginedBatch(Batch):
         self.lookahead.plan(self.runs.take([position]))
 
 
-def _planned(candidates: Rows, picked: list[int], request: Request) -> Rows | None:
-    return (request.with_pending(take_rows(candidates, picked)) if picked else request).pending
-
-
 def _exchange(
     picks: Ints,
     given: Callable[[list[int]], Batch],
-    candidates: Rows,
+    keys: Ints | None,
     request: Request,
     sweeps: int,
 ) -> Ints:
@@ -203,13 +163,13 @@ def _exchange(
     """
     if request.cost is not None or not 1 < len(picks) <= _LARGEST_EXCHANGED_BATCH:
         return picks
-    keys, chosen = row_keys(candidates), picks.tolist()
+    chosen = picks.tolist()
     for _ in range(sweeps):
         before = list(chosen)
         for slot, current in enumerate(before):
             others = chosen[:slot] + chosen[slot + 1 :]
             gains = given(others).gains()
-            if not request.replicates:
+            if keys is not None:
                 gains = np.where(np.isin(keys, keys[others]), -np.inf, gains)
             if gains.max() > gains[current] * (1 + 1e-9):
                 chosen[slot] = int(gains.argmax())

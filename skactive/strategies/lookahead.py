@@ -16,26 +16,29 @@ from skactive.inputs import (
     n_rows,
     take_rows,
 )
-from skactive.models.beliefs import Belief
+from skactive.models.beliefs import Belief, ClassBelief, ModelBelief, RegressionBelief
 from skactive.models.beliefs.base import REFIT_CANDIDATES, Fantasies
+from skactive.models.beliefs.linear import LinearBelief
+from skactive.models.beliefs.logistic import LogisticBelief
 from skactive.strategies.base import Request, Scores, Strategy, sample_positions
 from skactive.strategies.batch import Batch
+from skactive.strategies.names import register
 from skactive.strategies.uncertainty import plain_uncertainty
 from skactive.strategies.variance import VarianceBatch, variance_reduction
 
 
-class _Lookahead(Strategy):
+class _Lookahead(Strategy[ModelBelief]):
     """Scores a shortlist by its fantasies, and ranks the other rows below it by uncertainty."""
 
     def __init__(self, n_targets: int = 2000, n_candidates: int | None = None) -> None:
         self.n_targets = n_targets
         self.n_candidates = n_candidates
 
-    def scores(self, belief: Any, candidates: Rows, request: Request) -> Scores:
+    def scores(self, belief: ModelBelief, candidates: Rows, request: Request) -> Scores:
         size = n_rows(candidates)
         targets = self._targets(size, request)
         target_rows = take_rows(candidates, targets)
-        if self._is_variance(belief):
+        if isinstance(belief, RegressionBelief) and self._is_variance(belief):
             return variance_reduction(belief, candidates, target_rows)
         if (exact := self._closed_form(belief, candidates, target_rows)) is not None:
             return exact
@@ -53,21 +56,23 @@ class _Lookahead(Strategy):
         scores[shortlist] = looked
         return np.asarray(scores)
 
-    def screen(self, belief: Any, candidates: Rows, request: Request) -> Scores | None:
-        return request.rng.random(n_rows(candidates)) if self._is_variance(belief) else None
+    def screen(self, belief: ModelBelief, candidates: Rows, request: Request) -> Scores | None:
+        is_variance = isinstance(belief, RegressionBelief) and self._is_variance(belief)
+        return request.rng.random(n_rows(candidates)) if is_variance else None
 
-    def start_batch(self, belief: Any, candidates: Rows, scores: Scores, request: Request) -> Batch:
-        if not self._is_variance(belief):
+    def start_batch(
+        self, belief: ModelBelief, candidates: Rows, scores: Scores, request: Request
+    ) -> Batch:
+        if not (isinstance(belief, RegressionBelief) and self._is_variance(belief)):
             return super().start_batch(belief, candidates, scores - scores.min(), request)
-        if request.pending is not None:
-            belief = belief.given(request.pending)
-        return VarianceBatch(belief.posterior(candidates), self._targets(len(scores), request))
+        posterior = belief.given(request.pending).posterior(candidates)
+        return VarianceBatch(posterior, self._targets(len(scores), request))
 
-    def _is_variance(self, belief: Belief) -> bool:
+    def _is_variance(self, belief: RegressionBelief) -> bool:
         """Whether the score is the fall in a Gaussian posterior's variance."""
-        return belief.task == "regression" and belief.family in ("gp", "linear")
+        return belief.is_gaussian
 
-    def _closed_form(self, belief: Any, candidates: Rows, targets: Rows) -> Scores | None:
+    def _closed_form(self, belief: ModelBelief, candidates: Rows, targets: Rows) -> Scores | None:
         return None
 
     def _value(self, belief: Belief, fantasies: Fantasies, now: Floats, is_other: Any) -> Floats:
@@ -93,7 +98,7 @@ class _Lookahead(Strategy):
         return _Given(doubt).select(belief, candidates, wish), doubt
 
 
-class _Given(Strategy):
+class _Given(Strategy[Belief]):
     """Selects by scores that are already known."""
 
     def __init__(self, known: Scores) -> None:
@@ -103,6 +108,7 @@ class _Given(Strategy):
         return self.known
 
 
+@register("variance_reduction")
 class VarianceReduction(_Lookahead):
     """Prefer rows that most lower the mean variance over the pool (MacKay, 1992).
 
@@ -117,21 +123,24 @@ class VarianceReduction(_Lookahead):
         As in :class:`ExpectedErrorReduction`.
     """
 
-    def _is_variance(self, belief: Belief) -> bool:
-        return belief.task == "regression"
+    needs_posterior_only = True
 
-    def _closed_form(self, belief: Any, candidates: Rows, targets: Rows) -> Scores | None:
-        if not hasattr(belief, "variance_reduction"):
+    def _is_variance(self, belief: RegressionBelief) -> bool:
+        return True
+
+    def _closed_form(self, belief: ModelBelief, candidates: Rows, targets: Rows) -> Scores | None:
+        if not isinstance(belief, LogisticBelief):
             return None
-        return np.asarray(belief.variance_reduction(candidates, targets))
+        return belief.variance_reduction(candidates, targets)
 
 
+@register("expected_error_reduction")
 class ExpectedErrorReduction(_Lookahead):
     """Prefer rows that leave the least expected loss on the rest of the pool (Roy and McCallum).
 
-    Logistic regression and Gaussian process classifiers are updated without a refit. For linear
-    and Gaussian process regression the score equals :class:`VarianceReduction`. Any other model
-    is refitted, in parallel, for each likely label of each shortlisted row.
+    The whole estimator is refitted, in parallel, for each likely label of each shortlisted row.
+    Plain logistic regression gets the same result without refits. For ridge and Gaussian process
+    regression the score equals :class:`VarianceReduction`.
 
     Parameters
     ----------
@@ -172,6 +181,7 @@ class ExpectedErrorReduction(_Lookahead):
         return 1.0 - proba.max(axis=-2)
 
 
+@register("expected_model_change")
 class ExpectedModelChange(_Lookahead):
     """Prefer rows whose label is expected to change the model most.
 
@@ -186,13 +196,13 @@ class ExpectedModelChange(_Lookahead):
         Both as in :class:`ExpectedErrorReduction`.
     """
 
-    def _is_variance(self, belief: Belief) -> bool:
+    def _is_variance(self, belief: RegressionBelief) -> bool:
         return False
 
-    def _closed_form(self, belief: Any, candidates: Rows, targets: Rows) -> Scores | None:
-        if belief.family == "linear":
+    def _closed_form(self, belief: ModelBelief, candidates: Rows, targets: Rows) -> Scores | None:
+        if isinstance(belief, ClassBelief | LinearBelief) and belief.is_linear:
             return map_chunks(belief.gradient_length, candidates, belief.chunk_size)
-        if belief.family == "gp" and belief.task == "regression":
+        if isinstance(belief, RegressionBelief) and belief.is_gaussian:
             return np.sqrt(2 / np.pi * variance_reduction(belief, candidates, targets))
         return None
 

@@ -8,19 +8,17 @@ from scipy.stats import qmc, rankdata
 from skactive.inputs import Floats, Ints, Rows, concat_rows, n_rows, row_keys
 from skactive.models.beliefs import Belief
 from skactive.strategies.base import Request, Scores, Strategy
+from skactive.strategies.names import register
 
 _HYPERCUBE_TRIES = 16
 _MOST_DISTANCES = 2**18
 
 
-class SpaceFilling(Strategy):
+class SpaceFilling(Strategy[Belief]):
     """A design in the unit cube. Among candidates, the nearest to each of its points is picked."""
 
     needs_model = False
-
-    def extend(self, taken: Floats, n: int, seed: int) -> Floats:
-        """The next ``n`` points of the unit cube after the points ``taken``."""
-        raise NotImplementedError
+    space_filling = True
 
     def scores(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
         points, taken = _in_cube(belief, candidates, request)
@@ -38,6 +36,7 @@ class SpaceFilling(Strategy):
         return np.array(picks, dtype=np.intp)
 
 
+@register("sobol")
 class Sobol(SpaceFilling):
     """Follow one scrambled Sobol sequence, so that the runs are even whenever one stops."""
 
@@ -47,6 +46,7 @@ class Sobol(SpaceFilling):
         return np.asarray(sequence[start:stop])
 
 
+@register("latin_hypercube")
 class LatinHypercube(SpaceFilling):
     """Cut each factor into as many slices as there are runs, and put new runs in empty slices.
 

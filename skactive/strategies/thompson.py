@@ -5,13 +5,15 @@ import numpy as np
 from skactive.inputs import Floats, Ints, Rows, n_rows, row_keys, take_rows
 from skactive.models.beliefs import RegressionBelief
 from skactive.strategies.acquisition import UpperConfidenceBound
-from skactive.strategies.base import Request, Scores, Strategy, best_first
+from skactive.strategies.base import Request, Scores, Strategy, best_first, narrowed
 from skactive.strategies.batch import Batch, fill_batch
+from skactive.strategies.names import register
 
 _MOST_JOINT_ROWS = 512
 
 
-class ThompsonSampling(Strategy):
+@register("thompson")
+class ThompsonSampling(Strategy[RegressionBelief]):
     """Pick each row with the probability that it is the best.
 
     Every pick of a batch has its own joint draw of the response. In a large pool the draws cover
@@ -20,19 +22,18 @@ class ThompsonSampling(Strategy):
 
     tasks = ("regression",)
     needs_direction = True
+    needs_posterior_only = True
 
     def scores(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Scores:
         drawn, draws = _draw(belief, candidates, request, 1)
-        scores = request.direction * belief.mean(candidates)
-        scores[drawn] = draws[0]
-        return scores
+        values = belief.mean(candidates)
+        values[drawn] = request.objective.signed(draws[0])
+        return request.objective.signed(belief.unwarp(values))
 
     def select(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Ints:
-        if request.pending is not None:
-            belief = belief.given(request.pending)
-        drawn, draws = _draw(belief, candidates, request, request.n)
+        drawn, draws = _draw(belief.given(request.pending), candidates, request, request.n)
         keys = None if request.replicates else row_keys(take_rows(candidates, drawn))
-        return drawn[fill_batch(_Draws(draws), request.n, keys, request.narrowed(drawn).cost)]
+        return drawn[fill_batch(_Draws(draws), request.n, keys, narrowed(request, drawn).cost)]
 
 
 class _Draws(Batch):
@@ -54,4 +55,4 @@ def _draw(
         bounds = UpperConfidenceBound(kappa=3.0).scores(belief, candidates, request)
         drawn = best_first(bounds, size)
     posterior = belief.posterior(take_rows(candidates, drawn))
-    return drawn, request.direction * posterior.sample(request.rng, n)
+    return drawn, request.objective.signed(posterior.sample(request.rng, n))

@@ -1,16 +1,19 @@
 """Uncertainty sampling: measure where the model is least sure."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import entr
 
 from skactive.inputs import Floats, Rows
 from skactive.models.beliefs import ClassBelief, RegressionBelief
-from skactive.models.posterior import Posterior
 from skactive.strategies.base import Request, Scores, ScoreStrategy
 from skactive.strategies.batch import Batch, ConditionedBatch
+from skactive.strategies.names import register
 
 
-class LeastConfident(ScoreStrategy):
+@register("least_confident")
+class LeastConfident(ScoreStrategy[ClassBelief]):
     """Prefer rows whose likeliest class is least likely."""
 
     tasks = ("classification",)
@@ -19,7 +22,8 @@ class LeastConfident(ScoreStrategy):
         return 1.0 - belief.proba(candidates).max(axis=1)
 
 
-class Margin(ScoreStrategy):
+@register("margin")
+class Margin(ScoreStrategy[ClassBelief]):
     """Prefer rows whose two likeliest classes are closest (Scheffer et al., 2001)."""
 
     tasks = ("classification",)
@@ -28,7 +32,8 @@ class Margin(ScoreStrategy):
         return closeness(belief.proba(candidates))
 
 
-class Entropy(ScoreStrategy):
+@register("entropy")
+class Entropy(ScoreStrategy[ClassBelief]):
     """Prefer rows whose class probabilities have the most entropy, in nats."""
 
     tasks = ("classification",)
@@ -37,10 +42,12 @@ class Entropy(ScoreStrategy):
         return entr(belief.proba(candidates)).sum(axis=1)
 
 
-class MaxStd(ScoreStrategy):
+@register("max_std")
+class MaxStd(ScoreStrategy[RegressionBelief]):
     """Prefer rows whose noise-free response has the largest standard deviation."""
 
     tasks = ("regression",)
+    needs_posterior_only = True
 
     def utility(self, belief: RegressionBelief, candidates: Rows) -> Scores:
         return belief.std(candidates)
@@ -49,7 +56,7 @@ class MaxStd(ScoreStrategy):
         self, belief: RegressionBelief, candidates: Rows, scores: Scores, request: Request
     ) -> Batch:
         return ConditionedBatch(
-            posterior_given_pending(belief, candidates, request), lambda p: p.std
+            belief.given(request.pending).posterior(candidates), lambda p: p.std
         )
 
 
@@ -59,11 +66,6 @@ def closeness(proba: Floats) -> Scores:
     return 1.0 - np.abs(top_two[:, 1] - top_two[:, 0])
 
 
-def plain_uncertainty(task: str | None) -> ScoreStrategy:
+def plain_uncertainty(task: str | None) -> ScoreStrategy[Any]:
     """The simplest measure of doubt about a row."""
     return Margin() if task == "classification" else MaxStd()
-
-
-def posterior_given_pending(belief: RegressionBelief, rows: Rows, request: Request) -> Posterior:
-    """The belief about ``rows`` once the pending rows have come out as predicted."""
-    return (belief if request.pending is None else belief.given(request.pending)).posterior(rows)

@@ -7,14 +7,3 @@ from skactive.timeseries.function import FeatureFunction
 from skactive.timeseries.function_statistics import describe_functions
 from skactive.timeseries.readers import read_timeseries
 from skactive.timeseries.transformer import TimeSeriesFeatures
-
-__all__ = [
-    "FeatureFunction",
-    "TimeSeriesFeatures",
-    "describe_dataset",
-    "describe_functions",
-    "describe_table",
-    "feature_catalogue",
-    "read_timeseries",
-    "series_from_frame",
-]

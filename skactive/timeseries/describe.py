@@ -7,7 +7,7 @@ import pandas as pd
 from scipy.special import entr
 from sklearn.tree import DecisionTreeRegressor
 
-from skactive.inputs import Array, Rows
+from skactive.inputs import Array, Rows, paired
 from skactive.linalg import solve_ridge
 from skactive.timeseries import labelled_table as measures
 from skactive.timeseries.panel import check_series
@@ -48,7 +48,7 @@ def describe_dataset(X: Rows, y: Any, *, n_jobs: int | None = None) -> pd.Series
     [20.0, 2.0, 1.0]
     """
     panel = check_series(X)
-    rows, classes, class_sizes = measures.sample_rows(y, len(panel))
+    rows, classes, class_sizes = measures.sample_rows(paired(X, y), len(panel))
     sample = TimeSeriesFeatures(n_jobs=n_jobs).fit_transform(panel[rows])
     return _describe(np.asarray(sample), classes, class_sizes)
 
@@ -62,7 +62,7 @@ def describe_table(table: Any, y: Any) -> pd.Series:
     >>> describe_table([[0, 5], [1, 5], [8, 5], [9, 5]], list("aabb"))["constant_share"].item()
     0.5
     """
-    table = np.asarray(table)
+    table, y = np.asarray(table), paired(table, y)
     if table.ndim != 2 or not table.size:
         raise ValueError(f"Expected a table with rows and columns; got shape {table.shape}.")
     rows, classes, class_sizes = measures.sample_rows(y, len(table))
@@ -140,7 +140,7 @@ def _information(z: Array, classes: Array, class_sizes: Array) -> Values:
     """Measure entropies with each column cut into four bins of equal width."""
     low, high = z.min(axis=0), z.max(axis=0)
     bins = np.nan_to_num((z - low) / (high - low) * _BINS).astype(int).clip(0, _BINS - 1)
-    members = measures.one_hot(classes)
+    members = measures.class_indicators(classes)
     counts = np.stack([(bins == number).T @ members for number in range(_BINS)], axis=1)
     column, joint = _bits(counts.sum(axis=2)), _bits(counts.reshape(len(counts), -1))
     target = _bits(members.sum(axis=0))
@@ -159,7 +159,7 @@ def _information(z: Array, classes: Array, class_sizes: Array) -> Values:
 def _tree(z: Array, classes: Array) -> Values:
     """Describe a fully grown tree. Squared error on class indicators is the Gini impurity."""
     model = DecisionTreeRegressor(max_features="sqrt", random_state=0)
-    tree = model.fit(z, measures.one_hot(classes)).tree_
+    tree = model.fit(z, measures.class_indicators(classes)).tree_
     is_leaf = tree.children_left < 0
     depths, sizes = tree.compute_node_depths()[is_leaf] - 1, tree.n_node_samples[is_leaf]
     return {
@@ -174,7 +174,7 @@ def _tree(z: Array, classes: Array) -> Values:
 
 def _landmarks(z: Array, classes: Array, separation: Array) -> Values:
     """Score simple classifiers, leaving one row out at a time."""
-    members, gram = measures.one_hot(classes), z @ z.T
+    members, gram = measures.class_indicators(classes), z @ z.T
     same_class = measures.same_class(classes)
     distances = measures.distances_to_others(gram)
 

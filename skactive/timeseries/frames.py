@@ -1,14 +1,19 @@
 """Series from a long frame, which has one row for each point."""
 
 from collections.abc import Hashable, Mapping
+from itertools import permutations
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
 
-from skactive.inputs import Array
+from skactive.inputs import Array, as_frame, read_numbers
+from skactive.inputs.series import NamedSeries
+from skactive.inputs.targets import spelling
+
+# How many rows, and columns at either end, are searched for an id and a time
+_KEY_ROWS, _KEY_COLUMNS = 100_000, 6
 
 
 def series_from_frame(
@@ -34,7 +39,8 @@ def series_from_frame(
     -------
     X : ndarray or list of ndarray
         ``(n, length)`` for one channel and ``(n, channels, length)`` for several; a list of the
-        series if their lengths differ.
+        series if their lengths differ. The arrays carry ``ids`` and ``channels``, by which labels
+        and later series are matched.
     y : pandas.Series
         Only if ``labels`` is given: the labels in the order of ``X``, indexed by id.
 
@@ -50,7 +56,9 @@ def series_from_frame(
     >>> y.to_dict()
     {'b': 'busy', 'a': 'idle'}
     """
-    table = _as_pandas(frame)
+    if not is_into_dataframe(frame):
+        raise TypeError(f"Expected a data frame; got {type(frame).__name__}.")
+    table = as_frame(frame)
     is_label_column = labels is not None and isinstance(labels, Hashable)
     roles = [name for name in (id, time, labels if is_label_column else None) if name is not None]
     if values is None:
@@ -64,21 +72,16 @@ def series_from_frame(
     points = np.stack([_numbers(_column(table, name))[order] for name in channels])
     lengths = np.bincount(owners)
     pieces = np.split(points[0] if len(points) == 1 else points, lengths.cumsum()[:-1], axis=-1)
-    X = np.stack(pieces) if lengths.min() == lengths.max() else pieces
+    ids, names = pd.Index(ids.tolist(), name=id, tupleize_cols=False), tuple(channels)
+    if np.ptp(lengths):
+        X: Any = [NamedSeries.of(p, ids[at : at + 1], names, True) for at, p in enumerate(pieces)]
+    else:
+        X = NamedSeries.of(np.stack(pieces), ids, names)
     if labels is None:
         return X
     if is_label_column:
-        return X, _labels_from_column(_column(table, labels), owners, ids).rename_axis(id)
-    return X, _labels_by_id(labels, ids).rename_axis(id)
-
-
-def _as_pandas(frame: Any) -> pd.DataFrame:
-    if isinstance(frame, pd.DataFrame):
-        return frame
-    if not is_into_dataframe(frame):
-        raise TypeError(f"Expected a data frame; got {type(frame).__name__}.")
-    columns = nw.from_native(frame, eager_only=True).iter_columns()
-    return pd.DataFrame({column.name: column.to_numpy() for column in columns})
+        return X, _labels_from_column(_column(table, labels), owners, ids)
+    return X, _labels_by_id(labels, ids)
 
 
 def _column(table: pd.DataFrame, name: Hashable) -> pd.Series:
@@ -123,13 +126,10 @@ def _order(owners: Array, ids: pd.Index, times: pd.Series | None) -> Array:
 def _numbers(column: pd.Series) -> Array:
     if column.dtype.kind in "mMc":
         raise ValueError(f"Column {column.name!r} holds {column.dtype} values, not real numbers.")
-    numbers = pd.to_numeric(column, errors="coerce").to_numpy(dtype=float, na_value=np.nan)
-    if (bad := np.flatnonzero(~np.isfinite(numbers) & column.notna())).size:
-        raise ValueError(
-            f"Column {column.name!r} holds {column.tolist()[bad[0]]!r} in row {bad[0]}, which is "
-            "not a finite number. Name the channels with values=."
-        )
-    return np.asarray(numbers)
+    try:
+        return read_numbers(column, gaps=True)
+    except ValueError as error:
+        raise ValueError(f"{error} Name the channels with values=.") from None
 
 
 def _labels_from_column(column: pd.Series, owners: Array, ids: pd.Index) -> pd.Series:
@@ -147,9 +147,38 @@ def _labels_by_id(labels: Any, ids: pd.Index) -> pd.Series:
     if not isinstance(labels, Mapping | pd.Series):
         raise TypeError("labels must be a column name, or a Series or a dict indexed by id.")
     by_id = pd.Series(labels)
+    by_id.index = by_id.index.to_flat_index()
     if by_id.index.has_duplicates:
         twice = by_id.index[by_id.index.duplicated()].tolist()[0]
         raise ValueError(f"labels holds the id {twice!r} twice.")
     if (absent := ids[~ids.isin(by_id.index)]).size:
         raise ValueError(f"labels has no entry for the id {absent.tolist()[0]!r}.")
-    return by_id.reindex(ids)
+    return by_id.iloc[by_id.index.get_indexer(ids)].set_axis(ids)
+
+
+def long_frame_keys(frame: pd.DataFrame) -> tuple[Hashable, Hashable] | None:
+    """The id and the time of a frame that has a row for each point, whatever they are called."""
+    named = {spelling(name): name for name in [*frame.index.names, *frame.columns]}
+    if "id" in named and "time" in named:
+        return named["id"], named["time"]
+    outer = np.unique(np.r_[:_KEY_COLUMNS, -_KEY_COLUMNS:0] % max(frame.shape[1], 1))
+    sample = frame.iloc[:_KEY_ROWS, outer[: frame.shape[1]]]
+    columns = [*sample.index.to_frame().items()] * (
+        sample.index.nlevels > 1 or not sample.index.is_unique
+    )
+    coded = [
+        (name, pd.factorize(c, sort=c.dtype != object)[0])
+        for name, c in [*columns, *sample.items()]
+    ]
+    for (id, owners), (time, ranks) in permutations([c for c in coded if (c[1] >= 0).all()], 2):
+        if not 2 <= owners.max(initial=0) + 1 <= len(owners) / 3:
+            continue
+        steps = pd.Series(ranks).groupby(owners).diff().dropna()
+        # In a wide frame, neither would happen by chance: times that rise within every id, or no
+        # pair of id and time twice where many coincidences are to be expected.
+        shares = [np.sum((np.bincount(codes) / len(codes)) ** 2) for codes in (owners, ranks)]
+        coincidences = len(owners) ** 2 / 2 * shares[0] * (shares[1] - 1 / len(owners))
+        is_unique = len(np.unique(owners * len(owners) + ranks)) == len(owners)
+        if is_unique and ((len(steps) >= 8 and (steps > 0).all()) or coincidences > 10):
+            return id, time
+    return None

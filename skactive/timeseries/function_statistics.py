@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from skactive.inputs import paired
 from skactive.timeseries import labelled_table as measures
 
 
@@ -38,7 +39,7 @@ def describe_functions(table: Any, y: Any, column_functions: Any) -> pd.DataFram
     length    0.333333
     Name: neighbour_accuracy, dtype: float64
     """
-    table = np.asarray(table)
+    table, y = np.asarray(table), paired(table, y)
     owners, names = pd.factorize(np.asarray(column_functions))
     if table.shape[1:] != owners.shape:
         raise ValueError(f"Got {len(owners)} column_functions for a table of shape {table.shape}.")

@@ -50,7 +50,7 @@ def standardise(table: Array) -> Array:
     return z - z.mean(axis=0)
 
 
-def one_hot(classes: Array) -> Array:
+def class_indicators(classes: Array) -> Array:
     return np.eye(classes.max() + 1)[classes]
 
 
@@ -61,7 +61,7 @@ def same_class(classes: Array) -> Array:
 
 def class_separation(z: Array, classes: Array) -> Array:
     """Give each centred column the share of its variance that lies between the classes."""
-    members = one_hot(classes)
+    members = class_indicators(classes)
     between = (np.square(members.T @ z) / members.sum(axis=0)[:, None]).sum(axis=0)
     return between / np.square(z).sum(axis=0)
 
@@ -96,6 +96,6 @@ def alignment(gram: Array, other: Array) -> float:
 
 
 def target_gram(classes: Array) -> Array:
-    members = one_hot(classes)
+    members = class_indicators(classes)
     members -= members.mean(axis=0)
     return members @ members.T

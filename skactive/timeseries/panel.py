@@ -1,5 +1,7 @@
 """Validate series in any of their forms, and hand them out in clean batches."""
 
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -7,8 +9,10 @@ import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe, is_into_series
 from sklearn.utils import check_array
 
-from skactive.inputs import Array, Ints, Rows, take_rows
+from skactive.inputs import Array, Ints, Rows, as_frame, take_rows
+from skactive.inputs.series import NamedSeries, channel_order, match_channels, series_names
 from skactive.timeseries.batch import SeriesBatch
+from skactive.timeseries.frames import long_frame_keys
 
 BATCH_POINTS = 2**15
 _FORMS = (
@@ -17,6 +21,7 @@ _FORMS = (
 )
 
 
+@dataclass(frozen=True, eq=False)
 class Panel:
     """Validated series. It refers to the caller's numbers and does not copy them.
 
@@ -24,17 +29,28 @@ class Panel:
     ``lengths[i, c]`` points from ``starts[i, c]`` on.
     """
 
-    def __init__(self, data: Array | list[Any], starts: Array, lengths: Array) -> None:
-        self.data = data
-        self.starts = starts
-        self.lengths = lengths
+    data: Array | list[Any]
+    starts: Array
+    lengths: Array
+    #: The channels' names, if the caller gave any.
+    channels: tuple[Hashable, ...] | None = None
 
     def __len__(self) -> int:
         return len(self.lengths)
 
     def __getitem__(self, rows: Ints | slice) -> "Panel":
         rows = np.arange(len(self))[rows]
-        return Panel(take_rows(self.data, rows), self.starts[rows], self.lengths[rows])
+        return Panel(
+            take_rows(self.data, rows), self.starts[rows], self.lengths[rows], self.channels
+        )
+
+    def ordered(self, wanted: Sequence[Hashable] | None) -> "Panel":
+        """The same series with their channels in this order, if both sides have names."""
+        if wanted is None or self.channels in (None, tuple(wanted)):
+            return self
+        order = channel_order(self.channels or (), wanted)
+        data = [[series[channel] for channel in order] for series in self.data]
+        return Panel(data, self.starts[:, order], self.lengths[:, order], tuple(wanted))
 
     @property
     def n_channels(self) -> int:
@@ -64,10 +80,16 @@ def check_series(X: Rows) -> Panel:
     """Accept an array, a wide frame or a list of series, and say what is wrong with the rest."""
     if isinstance(X, Panel):
         return X
-    if is_into_dataframe(X) and {"id", "time"} <= set(X.columns):
-        raise ValueError(f"X has the columns 'id' and 'time' of a long frame. {_FORMS}")
-    if (nested := _nested_series(X)) is not None:
-        return _from_list(nested)
+    channels = series_names(X)[1]
+    if (nested := _nested_series(X := match_channels(X, channels))) is not None:
+        return replace(
+            _from_list(nested), channels=tuple(X) if isinstance(X, pd.DataFrame) else channels
+        )
+    if is_into_dataframe(X) and (keys := long_frame_keys(as_frame(X))):
+        raise ValueError(
+            f"X looks like a long frame, with a row for each {keys[0]!r} and {keys[1]!r}. Convert "
+            "it with series_from_frame, or pass X.to_numpy() if each row really is a series."
+        )
     if isinstance(X, pd.DataFrame):
         _check_numeric_columns(X)
         X = X.to_numpy() if any(dtype == np.dtype(object) for dtype in X.dtypes) else X
@@ -77,7 +99,8 @@ def check_series(X: Rows) -> Panel:
     data = data[:, None] if data.ndim == 2 else data
     step = max(1, BATCH_POINTS // data[0].size)
     spans = [_spans(data[first : first + step], first) for first in range(0, len(data), step)]
-    return Panel(data, *np.concatenate(spans, axis=1))
+    starts, lengths = np.concatenate(spans, axis=1)
+    return Panel(data, starts, lengths, channels)
 
 
 def _nested_series(X: Rows) -> list[Any] | None:
@@ -122,12 +145,16 @@ def _from_list(X: list[Any]) -> Panel:
             is_complete = np.isfinite(x).all()
             span = (0, len(x)) if is_complete else _spans(x[None, None], row).ravel()
             spans[:, row, channel] = span
-    return Panel(data, *spans)
+    return Panel(data, spans[0], spans[1])
 
 
 def _channels(series: Any, row: int) -> list[Array]:
-    if type(series) is np.ndarray and series.ndim in (1, 2) and series.dtype.kind in "biuf":
-        return list(series) if series.ndim == 2 else [series]  # the usual case, quickly
+    if (
+        type(series) in (np.ndarray, NamedSeries)
+        and series.ndim in (1, 2)
+        and series.dtype.kind in "biuf"
+    ):
+        return list(np.atleast_2d(np.asarray(series)))  # the usual case, quickly
     if is_into_dataframe(series):
         raise ValueError(
             f"Series {row} is a frame, whose channels could be its rows or its columns. Pass an "

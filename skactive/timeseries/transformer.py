@@ -4,18 +4,30 @@ from collections.abc import Iterable, Sequence
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skactive.inputs import Array, Floats, Rows, check_choice
+from skactive.inputs import Array, Floats, Rows, check_choice, paired
+from skactive.inputs.identity import row_ids
 from skactive.timeseries.catalogue import CATALOGUE
 from skactive.timeseries.extraction import extract
 from skactive.timeseries.panel import Panel, check_series
 from skactive.timeseries.settings import Functions, resolve_channels, to_settings
 
 
-class TimeSeriesFeatures(TransformerMixin, BaseEstimator):
+class _Container(TransformerMixin):
+    """Puts a finished table into the container that ``set_output`` asks for."""
+
+    def transform(self, X: Rows) -> Rows:
+        return X
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        raise NotImplementedError
+
+
+class TimeSeriesFeatures(_Container, BaseEstimator):
     """Turn each series into a row of features.
 
     A row depends on its series alone: ``fit`` learns nothing but the number of channels. NaN at
@@ -31,8 +43,8 @@ class TimeSeriesFeatures(TransformerMixin, BaseEstimator):
     n_jobs : int, default=None
         Number of workers; -1 uses every processor.
     channel_names : list of str, default=None
-        The first part of the column names. By default a lone channel is ``value``, and several
-        are ``dim_0``, ``dim_1`` and so on.
+        The first part of the column names. By default those that the series carry;
+        without any, a lone channel is ``value``, and several are ``dim_0``, ``dim_1`` and so on.
     progress : bool, default=False
         Show a progress bar.
 
@@ -73,8 +85,17 @@ class TimeSeriesFeatures(TransformerMixin, BaseEstimator):
 
     def fit(self, X: Rows, y: Any = None) -> Self:
         """Look up the functions and count the channels of ``X``; ``y`` is ignored."""
-        panel = check_series(X)
-        names = self._name_channels(panel.n_channels)
+        return self._fit(check_series(X), X, y)
+
+    def _fit(self, panel: Panel, X: Rows, y: Any) -> Self:
+        if paired(X, y) is not y:  # the steps after this one would pair them by position
+            raise ValueError(
+                "y has the ids of the series in another order. Pass y.loc[X.ids], or let "
+                "series_from_frame(labels=y) order it."
+            )
+        names, self._channels = self._name_channels(panel), panel.channels
+        if panel.channels is not None and set(names) == set(map(str, panel.channels)):
+            self._channels = tuple(sorted(panel.channels, key=lambda name: names.index(str(name))))
         self._by_channel = resolve_channels(self.functions, names)
         self.channel_names_ = names
         self.n_channels_ = panel.n_channels
@@ -88,20 +109,23 @@ class TimeSeriesFeatures(TransformerMixin, BaseEstimator):
         ``(length,)`` or ``(channels, length)`` array for each series.
         """
         check_is_fitted(self)
-        return self._extract(check_series(X))
+        return self._extract(check_series(X), X)
 
     def fit_transform(self, X: Rows, y: Any = None) -> Floats:
         """Fit and transform, validating the series only once."""
         panel = check_series(X)
-        return self.fit(panel)._extract(panel)
+        return self._fit(panel, X, y)._extract(panel, X)
 
-    def _extract(self, panel: Panel) -> Floats:
+    def _extract(self, panel: Panel, X: Rows) -> Floats:
         if panel.n_channels != self.n_channels_:
             raise ValueError(
                 f"X has {panel.n_channels} channels, but the series in fit had {self.n_channels_}."
             )
         functions = [list(channel.values()) for channel in self._by_channel]
-        return extract(panel, functions, self.n_jobs, self.progress)
+        table = extract(panel.ordered(self._channels), functions, self.n_jobs, self.progress)
+        if isinstance(table := super().transform(table), pd.DataFrame) and row_ids(X) is not None:
+            table.index = X.index if isinstance(X, pd.DataFrame | pd.Series) else row_ids(X)
+        return table
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Name the columns ``channel__function__parameters``; ``input_features`` is ignored."""
@@ -132,7 +156,7 @@ class TimeSeriesFeatures(TransformerMixin, BaseEstimator):
         if not chosen:
             raise ValueError("Select at least one function.")
         selection: Self = clone(self)
-        selection.channel_names_ = list(self.channel_names_)
+        selection.channel_names_, selection._channels = list(self.channel_names_), self._channels
         selection.n_channels_, selection.n_features_in_ = self.n_channels_, self.n_features_in_
         selection._by_channel = [
             {name: function for name, function in channel.items() if name in chosen}
@@ -162,10 +186,11 @@ class TimeSeriesFeatures(TransformerMixin, BaseEstimator):
     def _channels_agree(self) -> bool:
         return all(channel == self._by_channel[0] for channel in self._by_channel)
 
-    def _name_channels(self, n_channels: int) -> list[str]:
-        if self.channel_names is None:
+    def _name_channels(self, panel: Panel) -> list[str]:
+        n_channels = panel.n_channels
+        given = panel.channels if self.channel_names is None else self.channel_names
+        if given is None:
             return ["value"] if n_channels == 1 else [f"dim_{c}" for c in range(n_channels)]
-        given = self.channel_names
         names = [given] if isinstance(given, str) else [str(name) for name in given]
         if len(names) != n_channels or len(set(names)) != n_channels:
             raise ValueError(f"channel_names needs {n_channels} different names; got {names}.")

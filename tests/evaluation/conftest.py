@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from skactive import Comparison
-from skactive.evaluation.result import Measure
+from skactive.evaluation.plot import Measure
 
 
 @pytest.fixture

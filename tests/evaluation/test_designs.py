@@ -216,7 +216,7 @@ def test_the_cache_notices_a_changed_objective_and_extends_to_more_seeds(tmp_pat
 
     once = controls(scaled(1), optimum=0, cache=tmp_path)
     more = controls(scaled(1), optimum=0, cache=tmp_path, n_seeds=3)
-    assert len(list(tmp_path.iterdir())) == 9
+    assert len(list(tmp_path.glob("*/*"))) == 9
     pd.testing.assert_frame_equal(more.steps.query("repeat < 2").reset_index(drop=True), once.steps)
     twice = controls(scaled(2), optimum=0, cache=tmp_path)
     np.testing.assert_allclose(twice.curves["score"], 2 * once.curves["score"])

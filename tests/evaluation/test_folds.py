@@ -4,12 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.model_selection import GroupShuffleSplit, KFold, LeaveOneOut, ShuffleSplit
 
-from skactive.evaluation.folds import check_groups, make_folds
+from skactive.evaluation.folds import check_groups, make_repeats
 from skactive.evaluation.statistics import Pairing
 
 
 def split(X, y, cv, groups=None, stratify=True, seed=0):
-    return make_folds(X, y, cv, check_groups(groups, X), stratify, 1, seed)
+    return make_repeats(X, y, cv, check_groups(groups, X), stratify, 1, seed)
 
 
 @given(st.integers(2, 8), st.integers(0, 100))
@@ -59,7 +59,7 @@ def test_splits_that_cannot_fit_in_memory_are_refused_at_once():
 
 
 def test_seeds_on_one_fixed_split_are_independent(blobs):
-    folds, pairing = make_folds(*blobs, [(range(80), range(80, 120))], None, True, 3, 0)
+    folds, pairing = make_repeats(*blobs, [(range(80), range(80, 120))], None, True, 3, 0)
     assert len({fold.seed for fold in folds}) == 3
     assert pairing == Pairing(1, 0.0)
 

@@ -93,7 +93,7 @@ def test_a_good_strategy_is_found_better():
 def test_the_container_does_not_change_the_result(blobs, convert):
     X, y = blobs
     expected = compare_strategies(GaussianNB(), X, y, "margin", **QUICK)
-    labels = pd.Series(np.array(list("abc"))[y], index=np.arange(120)[::-1], dtype="category")
+    labels = pd.Series(np.array(list("abc"))[y], index=np.arange(120, 240)[::-1], dtype="category")
     result = compare_strategies(GaussianNB(), convert(X), labels, "margin", **QUICK)
     pd.testing.assert_frame_equal(result.curves, expected.curves)
 
@@ -168,7 +168,7 @@ def test_limits_on_pool_and_test_rows(blobs):
         ({"strategies": []}, "nothing to compare"),
         ({"strategies": ["margin", "margin"]}, "repeats a name"),
         ({"y": [None] + [0] * 119}, "no value in 1 rows, the first at position 0"),
-        ({"y": [0, 1]}, "X has 120 rows"),
+        ({"y": [0, 1]}, "each of the 120 rows"),
         ({"budget": 0.5}, "budget must be a whole number"),
         ({"batch_size": 0}, "batch_size must be a whole number"),
         ({"cost": np.zeros(120)}, "cost must be positive"),

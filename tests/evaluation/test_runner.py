@@ -99,7 +99,7 @@ def test_an_interrupted_comparison_resumes(blobs, tmp_path, played):
         compare_strategies(GaussianNB(), *blobs, **options)
     played.limit = None
     resumed = compare_strategies(GaussianNB(), *blobs, **options)
-    assert len(played) == 6
+    assert len(played) == 6 + 2  # one replay for each method
     fresh = compare_strategies(GaussianNB(), *blobs, **QUICK)
     pd.testing.assert_frame_equal(resumed.curves, fresh.curves, check_exact=True)
     pd.testing.assert_frame_equal(resumed.picks["margin", 0], fresh.picks["margin", 0])
@@ -110,13 +110,15 @@ def test_only_new_or_damaged_runs_are_played(blobs, tmp_path, played):
     compare_strategies(GaussianNB(), *blobs, **options)
     played.clear()
     compare_strategies(GaussianNB(), *blobs, **options | {"strategies": ["entropy", "margin"]})
-    assert played == ["ActiveLearner"] * 3
+    assert sorted(played) == ["ActiveLearner"] * (3 + 1) + ["RandomLabels"]  # with two replays
+    played.clear()
     compare_strategies(GaussianNB(), *blobs, n_seeds=2, **options)
-    assert len(played) == 3 + 6
-    for file in tmp_path.iterdir():
+    assert len(played) == 6 + 2
+    played.clear()
+    for file in tmp_path.glob("*/*"):
         file.write_bytes(file.read_bytes()[:-9])
     compare_strategies(GaussianNB(), *blobs, **options)
-    assert len(played) == 3 + 6 + 6
+    assert len(played) == 6
 
 
 def test_no_change_reuses_a_stale_run(blobs, tmp_path, played):

@@ -29,7 +29,7 @@ from sklearn.svm import SVC, SVR
 from sklearn.utils import estimator_html_repr
 
 from skactive import STRATEGIES, ActiveLearner
-from skactive.strategies import make_strategy
+from skactive.strategies.names import make_strategy
 
 
 def names(task):

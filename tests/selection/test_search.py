@@ -198,7 +198,7 @@ def test_pickle_and_grid_search(cold, shifted):
         ({"scoring": ["accuracy", "f1"]}, "one scorer"),
         ({"scoring": lambda *_: np.nan}, "The scorer gave nan"),
         ({"estimator": SVC(gamma=-1)}, "gamma"),
-        ({"cv": iter(())}, "no folds"),
+        ({"cv": iter(())}, "no splits"),
         ({"n_iter": 0}, "n_iter"),
     ],
 )

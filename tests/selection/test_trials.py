@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sklearn.linear_model import LogisticRegression, RidgeClassifier, RidgeClassifierCV
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.pipeline import make_pipeline
@@ -8,7 +10,7 @@ from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from skactive import FeatureScaler, KernelRidgeClassifier
-from skactive.selection.folds import make_folds, thin
+from skactive.selection.dataset import thin, trial_folds
 from skactive.selection.shortcuts import make_trials
 from skactive.selection.trials import Candidate, SearchProblem
 
@@ -51,7 +53,9 @@ def data():
 )
 def test_trials_equal_the_plain_computation(data, estimator, scoring, is_slow):
     table, y = data
-    trials = make_trials(SearchProblem(table, OWNERS, y, make_folds(3, y), estimator, scoring))
+    trials = make_trials(
+        SearchProblem(table, OWNERS, y, trial_folds(3, y, None, 0), estimator, scoring)
+    )
     plain = make_pipeline(FeatureScaler(), estimator)
     expected = [
         cross_val_score(plain, table[:, m[OWNERS]], y, cv=3, scoring=scoring) for m in MASKS
@@ -62,7 +66,9 @@ def test_trials_equal_the_plain_computation(data, estimator, scoring, is_slow):
 
 def test_a_number_of_folds_means_what_it_does_in_scikit_learn(data):
     table, y = data
-    for ours, theirs in zip(make_folds(5, y), StratifiedKFold(5).split(table, y), strict=True):
+    for ours, theirs in zip(
+        trial_folds(5, y, None, 0), StratifiedKFold(5).split(table, y), strict=True
+    ):
         np.testing.assert_array_equal(ours[1], theirs[1])
 
 
@@ -73,10 +79,36 @@ def test_thinning_keeps_the_classes_shares_and_every_class():
 
 def test_groups_are_never_split(data):
     groups = np.arange(66) // 6
-    for train, test in make_folds(3, data[1], groups):
+    for train, test in trial_folds(3, data[1], groups, 0):
         assert set(groups[train]).isdisjoint(groups[test])
 
 
 def test_the_only_series_of_a_class_always_trains():
-    folds = make_folds(5, np.array([0, 0, 0, 1, 2, 2]))
+    folds = trial_folds(5, np.array([0, 0, 0, 1, 2, 2]), None, 0)
     assert sorted(np.concatenate([test for _, test in folds])) == [0, 1, 2, 4, 5]
+
+
+@settings(max_examples=25)
+@given(
+    st.sampled_from([SVC, NuSVC, RidgeClassifier, LinearSVC, LogisticRegression]),
+    st.fixed_dictionaries(
+        {},
+        optional={
+            "class_weight": st.sampled_from(["balanced", {"low": 9, "mid": 1, "high": 0.2}]),
+            "kernel": st.sampled_from(["linear", "poly", "sigmoid"]),
+            "gamma": st.sampled_from(["auto", 0.02]),
+            "coef0": st.just(0.5),
+            "break_ties": st.just(True),
+            "fit_intercept": st.just(False),
+            "intercept_scaling": st.just(9.0),
+        },
+    ),
+)
+def test_cheap_trials_equal_the_plain_computation_under_any_settings(data, kind, options):
+    (table, y), estimator = data, kind()
+    options = options | {"tol": 1e-7, "max_iter": 100_000}
+    estimator.set_params(**{k: v for k, v in options.items() if k in estimator.get_params()})
+    trials = make_trials(SearchProblem(table, OWNERS, y, trial_folds(3, y, None, 0), estimator))
+    expected = cross_val_score(make_pipeline(FeatureScaler(), estimator), table, y, cv=3)
+    assert not trials.is_slow
+    np.testing.assert_allclose(trials.score([Candidate(MASKS[0])], range(3))[0], expected)

@@ -72,7 +72,7 @@ def test_collection_resumes_and_names_a_bad_data_set(datasets, tmp_path):
             datasets | {"bad": ([[1], [2]], [0, 0])}, SVC(), 4, cache=tmp_path, **options
         )
     resumed = collect_meta_data(datasets, SVC(), 4, cache=tmp_path, **options)
-    assert counted.calls == 90
+    assert counted.calls == 90 + 30  # one of the three is replayed
     fresh = collect_meta_data(datasets, SVC(), 4, **options)
     np.testing.assert_array_equal(resumed["y"], fresh["y"])
     pd.testing.assert_frame_equal(resumed["X"], fresh["X"])

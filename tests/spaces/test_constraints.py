@@ -5,6 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skactive import Real, Space
+from skactive.spaces.domain import mixtures
+from skactive.spaces.sampling import grid_unit
 
 FACTORS = {"a": (0, 1), "e": (0, 1), "flow (mL/min)": (0, 5), "solvent": ["THF", "DMF"]}
 
@@ -28,7 +30,7 @@ def test_equalities_and_mixtures_agree():
     for space in (Space(FACTORS, "a = 1 - e"), Space(FACTORS, mixture=["a", "e"])):
         assert_array_equal(space.linear.A_eq, [[1, 1, 0, 0]])
         assert_array_equal(space.linear.b_eq, [1])
-        assert_array_equal(space.mixtures, [[0, 1]])
+        assert_array_equal(mixtures(space), [[0, 1]])
 
 
 @pytest.mark.parametrize(
@@ -85,7 +87,12 @@ def test_a_stepped_mixture_is_listed_although_its_box_is_large():
 def test_large_spaces_are_never_listed():
     space = Space({f"x{j}": range(10) for j in range(20)})
     assert space.size == 10**20
-    assert space.grid_unit() is None
+    assert (
+        grid_unit(
+            space,
+        )
+        is None
+    )
     with pytest.raises(ValueError, match="too many to list"):
         space.grid()
     with pytest.raises(ValueError, match="'a' is continuous"):

@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skactive import Categorical, Discrete, Integer, Real, Space
+from skactive.spaces.domain import one_hot, snap, unit_levels
 
 
 @pytest.mark.parametrize(
@@ -64,8 +65,7 @@ def test_encoding_by_hand():
     run = {"t": 45, "rate": 1e-3, "n": 4, "dose": 0.1, "solvent": "DMF"}
     unit = MIXED.encode(run)
     assert_allclose(unit, [[0.25, 0.25, 0.75, 0, 1]])
-    assert_allclose(MIXED.one_hot(unit), [[0.25, 0.25, 0.75, 0, 0, 1, 0]])
-    assert_array_equal(MIXED.one_hot_columns, [0, 1, 2, 3, 4, 4, 4])
+    assert_allclose(one_hot(MIXED, unit), [[0.25, 0.25, 0.75, 0, 0, 1, 0]])
 
 
 def test_decoding_clips_snaps_and_keeps_types():
@@ -83,13 +83,13 @@ def test_decoding_clips_snaps_and_keeps_types():
 def test_tables_survive_the_unit_form():
     runs = MIXED.sample(50, random_state=0)
     pd.testing.assert_frame_equal(MIXED.decode(MIXED.encode(runs)), runs)
-    assert_allclose(MIXED.snap(MIXED.encode(runs)), MIXED.encode(runs))
+    assert_allclose(snap(MIXED, MIXED.encode(runs)), MIXED.encode(runs))
 
 
 def test_levels_are_thinned_without_being_listed():
     space = Space({"n": Integer(0, 10**12), "c": list("abc")})
-    assert_allclose(space.unit_levels(0, limit=5), [0, 0.25, 0.5, 0.75, 1])
-    assert_array_equal(space.unit_levels(1), [0, 1, 2])
+    assert_allclose(unit_levels(space, 0, limit=5), [0, 0.25, 0.5, 0.75, 1])
+    assert_array_equal(unit_levels(space, 1), [0, 1, 2])
 
 
 def test_equality_pickle_and_repr():

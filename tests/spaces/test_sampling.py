@@ -8,6 +8,7 @@ from scipy import stats
 from scipy.spatial.distance import pdist
 
 from skactive import Integer, Real, Space
+from skactive.spaces.sampling import perturb, sample_unit
 
 METHODS = ["random", "sobol", "latin_hypercube"]
 SEVEN = list("abcdefg")
@@ -71,7 +72,7 @@ def test_samples_and_neighbours_are_feasible_and_distinct(name, method):
     unit = space.encode(runs)
     assert space.is_feasible(unit).all()
     rng = np.random.default_rng(0)
-    moved = space.perturb(space.perturb(unit, rng), rng, scale=0.01)
+    moved = perturb(space, perturb(space, unit, rng), rng, scale=0.01)
     assert rule(space.decode(moved)).all()
     assert (moved != unit).any()
 
@@ -90,7 +91,7 @@ def test_a_mixture_is_uniform_on_its_simplex():
 
 def test_an_integer_equation_is_covered_evenly():
     space = Space(dict.fromkeys("abc", range(5)), ["a + b + c == 4"])
-    counts = space.decode(space.sample_unit(1500, random_state=0)).value_counts()
+    counts = space.decode(sample_unit(space, 1500, random_state=0)).value_counts()
     assert len(counts) == 15
     assert stats.chisquare(counts).pvalue > 0.001
 
@@ -107,7 +108,7 @@ def test_latin_hypercube_fills_every_stratum():
 def test_space_filling_beats_random_in_a_mixture():
     space = Space(dict.fromkeys("abc", UNIT), mixture="abc")
     closest = {
-        method: np.mean([pdist(space.sample_unit(12, method, seed)).min() for seed in range(3)])
+        method: np.mean([pdist(sample_unit(space, 12, method, seed)).min() for seed in range(3)])
         for method in ("random", "sobol")
     }
     assert closest["sobol"] > 1.5 * closest["random"]

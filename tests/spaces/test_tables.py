@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skactive import Categorical, Discrete, Real, Space
+from skactive.spaces.sampling import grid_unit
 from skactive.spaces.tables import widen_levels
 
 SPACE = Space({"t": (20, 120), "solvent": ["THF", "DMF"]})
@@ -85,7 +86,12 @@ def test_tables_come_back_from_csv(levels):
     space = Space({"x": levels, "other": [1]})
     saved = space.grid().to_csv(index=False)
     for read in (pd.read_csv(io.StringIO(saved)), pl.read_csv(io.StringIO(saved))):
-        assert_array_equal(space.encode(read), space.grid_unit())
+        assert_array_equal(
+            space.encode(read),
+            grid_unit(
+                space,
+            ),
+        )
 
 
 def test_an_ambiguous_cell_is_refused():

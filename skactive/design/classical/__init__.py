@@ -7,5 +7,3 @@ from skactive.design.classical.standard import (
     latin_hypercube_design,
     sobol_design,
 )
-
-__all__ = ["Design", "factorial_design", "latin_hypercube_design", "optimal_design", "sobol_design"]

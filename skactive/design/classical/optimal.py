@@ -13,9 +13,9 @@ from skactive.design.classical.region import Region, farthest_first
 from skactive.design.classical.result import Design
 from skactive.design.classical.search import find_design
 from skactive.design.classical.terms import factors_of, make_terms
-from skactive.inputs import Floats, Ints, Seed, as_generator, check_choice, check_count
+from skactive.inputs import Floats, Ints, Seed, as_frame, as_generator, check_choice, check_count
 from skactive.models.bayesian import ParametricModel
-from skactive.spaces.tables import as_frame
+from skactive.spaces.domain import one_hot
 
 
 def optimal_design(
@@ -200,5 +200,5 @@ def _check_points(region: Region, taken: Floats, count: int) -> Floats:
     if not count:
         return taken[:0]
     space, options = region.space, region.reference
-    places, used = (space.one_hot(space.to_unit(points)) for points in (options, taken))
+    places, used = (one_hot(space, space.to_unit(points)) for points in (options, taken))
     return options[farthest_first(places, used, count)]

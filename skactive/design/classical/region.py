@@ -13,10 +13,11 @@ import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
 from scipy.linalg import null_space
 
-from skactive.inputs import Floats, Ints, check_memory, row_keys
+from skactive.inputs import Floats, Ints, as_frame, check_memory, row_keys
 from skactive.spaces import Discrete, Real, Space
+from skactive.spaces.domain import unit_levels
+from skactive.spaces.sampling import grid_unit, perturb, sample_unit
 from skactive.spaces.space import as_space
-from skactive.spaces.tables import as_frame
 
 _SMALL_SPACE = 512
 _LARGEST_GRID = 2500
@@ -43,7 +44,7 @@ class Region:
         space = self.space
         if self.candidates is not None:
             return space.read(self.candidates)
-        grid = space.grid_unit(_REFERENCE_POINTS) if space.discrete.all() else None
+        grid = grid_unit(space, _REFERENCE_POINTS) if space.discrete.all() else None
         return None if grid is None or not len(grid) else space.from_unit(grid)
 
     @cached_property
@@ -51,7 +52,7 @@ class Region:
         """Points spread evenly over the region, for averages."""
         if self.everything is not None:
             return self.everything
-        return self.space.from_unit(self.space.sample_unit(_REFERENCE_POINTS, "sobol", self.rng))
+        return self.space.from_unit(sample_unit(self.space, _REFERENCE_POINTS, "sobol", self.rng))
 
     def pool(self, n_levels: int | None, n_terms: int) -> tuple[Floats, bool]:
         """Points among which good runs lie, and whether they are a whole grid.
@@ -77,7 +78,7 @@ class Region:
     def _levels(self, j: int, count: int | None) -> Floats:
         space = self.space
         if space.categorical[j]:
-            return space.unit_levels(j)
+            return unit_levels(space, j)
         if count is None:
             numeric = int((~space.categorical).sum())
             count = int(np.clip(_SMALL_SPACE ** (1 / numeric), 4, 64)) | 1
@@ -89,7 +90,7 @@ class Region:
     def _boundary(self, size: int) -> Floats:
         """Points inside a constrained space, on its faces and corners, and between corners."""
         space, rng = self.space, self.rng
-        stages = [points := space.from_unit(space.sample_unit(size, "random", rng))]
+        stages = [points := space.from_unit(sample_unit(space, size, "random", rng))]
         for step in range(1, 4 * len(space) + 1 if len(self._directions) else 0):
             direction = rng.choice(self._directions, size) * rng.choice([-1, 1], (size, 1))
             reach = space.linear.interval(points, direction)[1]
@@ -129,7 +130,7 @@ class Region:
             moves.append(points[:, None] + lengths[..., None] * direction)
         # Random moves slide along curved limits, and keep equalities among whole numbers.
         copies = space.to_unit(np.repeat(points, 16, axis=0))
-        wandered = space.from_unit(space.perturb(copies, self.rng, step or 0.3))
+        wandered = space.from_unit(perturb(space, copies, self.rng, step or 0.3))
         trials = np.hstack([*moves, wandered.reshape(count, -1, width)])
         origins = np.repeat(points, trials.shape[1], axis=0)
         return self._or_else(trials.reshape(-1, width), origins).reshape(trials.shape)
@@ -137,7 +138,7 @@ class Region:
     def _moves_of(self, j: int, values: Floats, step: float | None) -> Floats:
         space, factor = self.space, self.space.factors[self.space.names[j]]
         if space.categorical[j] or factor.n_levels <= (3 if step is None else _MOST_LEVELS_TRIED):
-            return space.unit_levels(j)
+            return unit_levels(space, j)
         if step is None:
             return np.array([0.0, 0.5, 1.0])
         step = max(step, 2 / factor.n_levels)

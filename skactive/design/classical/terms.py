@@ -19,6 +19,7 @@ from skactive.models.inference.likelihoods import Gaussian, Predictive
 from skactive.models.inference.normals import sobol_normals
 from skactive.models.information.laplace import sensitivities
 from skactive.spaces import Categorical, Space
+from skactive.spaces.domain import mixtures
 
 _PRIOR_DRAWS = 64
 
@@ -76,7 +77,7 @@ class Polynomial(Terms):
 
     def __init__(self, kind: str, space: Space) -> None:
         self.space, self.n_levels = space, 3 if kind == "quadratic" else 2
-        self.in_mixture: Bools = np.isin(np.arange(len(space)), np.hstack([[], *space.mixtures]))
+        self.in_mixture: Bools = np.isin(np.arange(len(space)), np.hstack([[], *mixtures(space)]))
         labels, owners = ["1"], [-1]
         for j, (name, factor) in enumerate(space.factors.items()):
             if isinstance(factor, Categorical):
@@ -86,7 +87,7 @@ class Polynomial(Terms):
             labels, owners = labels + own, owners + [j] * len(own)
         columns = range(1, len(labels))
         pairs = [(0, column) for column in columns]
-        pairs.insert(len(pairs) if space.mixtures else 0, (0, 0))
+        pairs.insert(len(pairs) if mixtures(space) else 0, (0, 0))
         if kind != "linear":
             pairs += [(a, b) for a, b in combinations(columns, 2) if owners[a] != owners[b]]
         if kind == "quadratic":

@@ -1,126 +1,94 @@
 """A designer's settings and its history together: what to fit, and how to choose."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, Self, TypeAlias
 
 import numpy as np
 from narwhals.stable.v2.dependencies import is_into_dataframe
+from sklearn.base import is_classifier
 
 from skactive.design.sequential.failures import FailureModel
 from skactive.design.sequential.history import History
-from skactive.design.sequential.plan import Plan
-from skactive.design.sequential.surrogate import Surrogate, needs_few_results
+from skactive.design.sequential.surrogate import Surrogate, make_surrogate
 from skactive.design.sequential.warm_surrogate import WarmSurrogate
-from skactive.inputs import Rows, check_choice, check_count, concat_rows, n_rows
+from skactive.inputs import (
+    Floats,
+    Objective,
+    Records,
+    Rows,
+    Seed,
+    Status,
+    check_count,
+    concat_rows,
+    n_rows,
+)
+from skactive.inputs.objective import as_objective
+from skactive.meta import MetaWarmStart
+from skactive.models.beliefs import Belief, make_belief
+from skactive.models.beliefs.committee import as_estimator
+from skactive.models.beliefs.families import has_prior, needs_few_results
+from skactive.models.gp import GaussianProcess
 from skactive.models.gp.latent import LatentProcess
-from skactive.spaces.space import Space
-from skactive.strategies import LatinHypercube, Request, Strategy, ThompsonSampling, make_strategy
-from skactive.strategies.acquisition import Acquisition, ExpectedImprovement
-from skactive.strategies.lookahead import VarianceReduction
-from skactive.strategies.uncertainty import MaxStd
+from skactive.spaces import Space
+from skactive.spaces.space import SpaceLike
+from skactive.strategies import (
+    ExpectedImprovement,
+    InformationGain,
+    LatinHypercube,
+    Margin,
+    Request,
+    Strategy,
+    VarianceReduction,
+)
+from skactive.strategies.names import make_strategy
 
-_DIRECTIONS = {"maximize": 1, "minimize": -1, "explore": 0, "estimate": 0}
-_DEFAULT_STRATEGIES = {
-    "maximize": ExpectedImprovement(augmented=True),
-    "minimize": ExpectedImprovement(augmented=True),
-    "explore": "variance_reduction",
-    "estimate": "information_gain",
-}
 _MOST_INITIAL_RUNS = 5
-# These read nothing but a posterior, which a warm start has before any result.
-_POSTERIOR_STRATEGIES = (Acquisition, ThompsonSampling, VarianceReduction, MaxStd)
+
+
+class Settings(NamedTuple):
+    """The parameters of a :class:`BayesianDesigner`."""
+
+    estimator: Any
+    goal: str
+    space: SpaceLike | None
+    strategy: Any
+    cost: Callable[..., Any] | str | None
+    meta_model: MetaWarmStart | None
+    meta_features: Any
+    replicates: bool | str
+    n_initial: int | str
+    random_state: Seed
+    n_jobs: int | None
+
+
+#: What one choice of runs rests on.
+Plan: TypeAlias = tuple[Belief, Strategy[Any], Request]
 
 
 @dataclass(frozen=True)
 class Campaign:
-    """One state of a campaign. Nothing in it changes; new results make a new one.
+    """One state of a campaign; new results make a new one.
 
     Parameters
     ----------
-    settings : dict
-        The designer's parameters.
+    settings : Settings
     history : History
     seed : int
     last : LatentProcess, optional
         An earlier fit to resume from.
     """
 
-    settings: dict[str, Any]
+    settings: Settings
     history: History
     seed: int
     last: LatentProcess | None = None
 
-    @property
-    def direction(self) -> int:
-        """1 to maximise, -1 to minimise, and otherwise 0."""
-        return _DIRECTIONS[check_choice(self.settings["goal"], "goal", _DIRECTIONS)]
-
     @cached_property
-    def surrogate(self) -> Surrogate:
-        """The model of the results."""
-        settings = self.settings
-        cold = Surrogate(settings["estimator"], self.history, self.direction, self.seed, self.last)
-        if not self.is_warm:
-            return cold
-        if settings["goal"] == "estimate":
-            raise ValueError("meta_model helps to optimise or explore; to estimate, use a prior.")
-        past = settings["meta_model"], settings["meta_features"]
-        return WarmSurrogate(cold, *past, self._n_initial)
-
-    @property
-    def is_warm(self) -> bool:
-        """Whether there are past campaigns to start from."""
-        return self.settings["meta_model"] is not None
-
-    @cached_property
-    def failures(self) -> FailureModel | None:
-        """The model of where runs fail, if any has."""
-        return FailureModel(self.history) if self.history.failed.any() else None
-
-    @cached_property
-    def strategy(self) -> Strategy:
-        """The strategy that the settings ask for."""
-        strategy, goal, task = self.settings["strategy"], self.settings["goal"], self.surrogate.task
-        if task == "classification" and goal != "explore":
-            raise ValueError(f"With a classifier the goal must be 'explore', not {goal!r}.")
-        if isinstance(strategy, str) and strategy == "auto":
-            strategy = "margin" if task == "classification" else _DEFAULT_STRATEGIES[goal]
-        return make_strategy(strategy, task, self.direction)
-
-    @property
-    def _n_initial(self) -> int:
-        n_initial = self.settings["n_initial"]
-        if n_initial == "auto":
-            shape = list(getattr(self.history.rows, "shape", []))
-            n_initial = _MOST_INITIAL_RUNS
-            if len(shape) == 2 and needs_few_results(self.settings["estimator"]):
-                n_initial = min(shape[1] + 1, n_initial)
-        return check_count(n_initial, "n_initial", minimum=0)
-
-    @property
-    def uses_model(self) -> bool:
-        """Whether the model chooses the next runs, rather than a design that ignores results."""
-        n_initial = self._n_initial
-        if not self.strategy.needs_model:
-            return False
-        if self.settings["goal"] == "estimate" and self.surrogate.has_prior:
-            return True
-        return len(self.history.done) >= n_initial and self.surrogate.is_informed
-
-    @property
-    def replicates(self) -> bool:
-        """Whether a run may be repeated while untried ones remain."""
-        replicates = self.settings["replicates"]
-        if isinstance(replicates, bool | np.bool_):
-            return bool(replicates)
-        if replicates != "auto":
-            raise ValueError(f"replicates must be True, False or 'auto'; got {replicates!r}.")
-        return bool(self.settings["goal"] == "estimate")
-
-    def after(self, history: History) -> "Campaign":
-        """The campaign with a longer history."""
-        return replace(self, history=history, last=self.surrogate.latest)
+    def objective(self) -> Objective:
+        """What is to be optimised, if anything."""
+        return as_objective(self.settings.goal)
 
     @property
     def space(self) -> Space:
@@ -129,55 +97,148 @@ class Campaign:
             raise ValueError("This needs a space; to choose among candidates, use query.")
         return self.history.space
 
-    def in_a_space(self) -> "Campaign":
-        """This campaign or, if it has no space, the same within the range of its runs."""
-        if self.history.space is not None:
-            return self
-        return self.after(self.history.within(Space.from_table(self.history.rows)))
+    @cached_property
+    def surrogate(self) -> Surrogate:
+        """The model of the results."""
+        settings = self.settings
+        state = self._template, self.history, self.objective, self.seed, self.last
+        if settings.meta_model is None:
+            return make_surrogate(*state)
+        if settings.goal == "estimate":
+            raise ValueError("meta_model helps to optimise or explore; to estimate, use a prior.")
+        past, described = settings.meta_model, settings.meta_features
+        return WarmSurrogate(
+            *state, meta_model=past, meta_features=described, n_initial=self._n_initial
+        )
 
-    def covering(self, candidates: Rows) -> tuple["Campaign", Rows]:
-        """Read candidates. With no space, the library's model takes its ranges from them too."""
+    @cached_property
+    def failures(self) -> FailureModel | None:
+        """The model of where runs fail, if any has."""
+        return (
+            FailureModel(self.history) if len(self.history.records.where(Status.FAILED)) else None
+        )
+
+    @cached_property
+    def strategy(self) -> Strategy[Any]:
+        """The strategy that the settings ask for."""
+        strategy, goal, classifies = (
+            self.settings.strategy,
+            self.settings.goal,
+            is_classifier(self._template),
+        )
+        if classifies and goal != "explore":
+            raise ValueError(f"With a classifier the goal must be 'explore', not {goal!r}.")
+        if isinstance(strategy, str) and strategy == "auto":
+            return Margin() if classifies else self._default_strategy
+        task = "classification" if classifies else "regression"
+        return make_strategy(strategy, task, bool(self.objective))
+
+    @property
+    def uses_model(self) -> bool:
+        """Whether the model chooses the next runs, rather than a design that ignores results."""
+        is_ready = len(self.history.done) >= self._n_initial and self.history.is_informed
+        from_prior = self.settings.goal == "estimate" and has_prior(self._template)
+        return self.strategy.needs_model and (is_ready or from_prior)
+
+    @property
+    def replicates(self) -> bool:
+        """Whether a run may be repeated while untried ones remain."""
+        if isinstance(replicates := self.settings.replicates, bool | np.bool_):
+            return bool(replicates)
+        if replicates != "auto":
+            raise ValueError(f"replicates must be True, False or 'auto'; got {replicates!r}.")
+        return self.settings.goal == "estimate"
+
+    def after(self, history: History) -> Self:
+        """The campaign with another history."""
+        return (
+            self
+            if history is self.history
+            else replace(self, history=history, last=self.surrogate.latest)
+        )
+
+    def in_a_space(self) -> Self:
+        """This campaign or, if it has no space, the same within the range of its runs."""
         history = self.history
+        return self if history.space else self.after(history.within(Space.from_table(history.rows)))
+
+    def covering(self, candidates: Rows) -> tuple[Self, Rows]:
+        """Read candidates. With no space, the library's model takes its ranges from them too."""
+        history = self.history.suiting(candidates) if len(self.history) else self.history
         rows = history.read_rows(candidates)
-        needs_ranges = self.is_warm or self.surrogate.needs_ranges
-        if history.space is not None or not needs_ranges:
-            return self, rows
-        if not len(history):
-            space = Space.from_table(rows)
-            return self.after(history.within(space)), space.read(rows)
-        if not is_into_dataframe(rows) and not is_into_dataframe(history.rows):
-            rows = np.asarray(rows)
-        elif not is_into_dataframe(rows) or not is_into_dataframe(history.rows):
+        if history.space is not None or not self.surrogate.needs_ranges:
+            return self.after(history), rows
+        if len(history) and is_into_dataframe(rows) != is_into_dataframe(history.rows):
             own = Space.from_table(history.rows)
             rows, history = own.table(own.read(rows)), history.within(own).within(None)
-        space = Space.from_table(
-            concat_rows([rows, history.rows]) if n_rows(rows) else history.rows
-        )
+        space = Space.from_table(concat_rows([history.rows, rows]) if len(history) else rows)
         return self.after(history.within(space)), space.read(rows)
 
-    def plan(self, *, use_model: bool) -> Plan:
+    def plan(self, use_model: bool) -> Plan:
         """How to choose: by the strategy, or by spreading runs out while there is no model."""
-        strategy, surrogate = self.strategy, self.surrogate
-        failures = self.failures if strategy.needs_model else None
-        reads_posterior = isinstance(strategy, _POSTERIOR_STRATEGIES)
-        takes_past = strategy.needs_model and (reads_posterior or not use_model)
-        if isinstance(surrogate, WarmSurrogate) and takes_past:
-            view = surrogate.warm_view()
-            if not reads_posterior:
-                default = _DEFAULT_STRATEGIES[self.settings["goal"]]
-                strategy = make_strategy(default, surrogate.task, self.direction)
-        elif not use_model:
-            view = surrogate.blind_view()
-            strategy = LatinHypercube() if strategy.needs_model else strategy
-        elif isinstance(strategy, Acquisition | ThompsonSampling):
-            view = surrogate.closest_view()
+        strategy, surrogate, history = self.strategy, self.surrogate, self.history
+        is_warm = self.settings.meta_model is not None and strategy.needs_model
+        if is_warm and not (use_model or strategy.needs_posterior_only):
+            strategy = self._default_strategy  # the past has a posterior, but no estimator yet
+        if strategy.needs_posterior_only and (is_warm or (use_model and strategy.needs_direction)):
+            belief = surrogate.latent_belief()
+        elif use_model:
+            belief = surrogate.belief()
         else:
-            view = surrogate.table_view()
-        request = Request(
-            n=1,
-            rng=np.random.default_rng([self.seed, len(self.history)]),
-            direction=self.direction,
-            replicates=self.replicates and use_model,
-            n_jobs=self.settings["n_jobs"],
+            finished = history.records.take(history.records.where(Status.DONE, Status.FAILED))
+            rows = finished.X if history.space is None else history.space.to_unit(finished.X)
+            belief = make_belief(None, Records.of(rows, finished.y), self.seed)
+            strategy = LatinHypercube() if strategy.needs_model else strategy
+        rng, replicates = (
+            np.random.default_rng([self.seed, len(history)]),
+            self.replicates and use_model,
         )
-        return Plan(self.history, view, strategy, request, failures)
+        request = Request(
+            1, rng, objective=self.objective, replicates=replicates, n_jobs=self.settings.n_jobs
+        )
+        return belief, strategy, request
+
+    def utility(self, rows: Rows) -> Floats:
+        """The strategy's score of each row, in the units of the results where it has any."""
+        can_model = self.strategy.needs_model and self.history.is_informed
+        belief, strategy, request = self.plan(can_model or self.uses_model)
+        if can_model and not strategy.needs_direction:
+            belief = self.surrogate.belief()
+        return (
+            strategy.scores(belief, self.encode(belief, rows), request)
+            if n_rows(rows)
+            else np.empty(0)
+        )
+
+    def encode(self, belief: Belief, rows: Rows) -> Rows:
+        """Runs as a belief takes them: an estimator's as a table, and any other in unit form."""
+        space = self.history.space
+        return (
+            self.history.table(rows)
+            if belief.estimator is not None or space is None
+            else space.to_unit(rows)
+        )
+
+    def encode_unit(self, belief: Belief, unit: Floats) -> Rows:
+        """The same for runs in unit form."""
+        return unit if belief.estimator is None else self.space.decode(unit)
+
+    @cached_property
+    def _template(self) -> Any:
+        estimator = self.settings.estimator
+        return GaussianProcess() if estimator is None else as_estimator(estimator)
+
+    @property
+    def _default_strategy(self) -> Strategy[Any]:
+        if self.objective:
+            return ExpectedImprovement(augmented=True)
+        return VarianceReduction() if self.settings.goal == "explore" else InformationGain()
+
+    @property
+    def _n_initial(self) -> int:
+        if self.settings.n_initial != "auto":
+            return check_count(self.settings.n_initial, "n_initial", minimum=0)
+        shape: Any = getattr(self.history.rows, "shape", ())
+        if len(shape) == 2 and needs_few_results(self._template):
+            return min(shape[1] + 1, _MOST_INITIAL_RUNS)
+        return _MOST_INITIAL_RUNS

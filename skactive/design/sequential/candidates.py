@@ -1,44 +1,85 @@
-"""Judge given candidates, whose numbers may have been through a file or a keyboard."""
+"""Choose among given candidates, keeping to the space and away from where runs fail."""
+
+from dataclasses import replace
+from functools import reduce
 
 import numpy as np
-import pandas as pd
 
-from skactive.inputs import Bools, Floats, Keys, Rows, row_keys
-from skactive.spaces.space import Space
+from skactive.base.querying import select_batch
+from skactive.design.sequential.campaign import Campaign, Plan
+from skactive.design.sequential.history import History
+from skactive.design.sequential.matching import find_candidates
+from skactive.inputs import Bools, Ints, Rows, Status, n_rows, row_keys, take_rows
+from skactive.inputs.identity import is_among
+from skactive.spaces.nearness import allowed
+from skactive.strategies.base import best_first, narrowed, with_pending
+from skactive.strategies.batch import per_cost
 
-_SINGLE_PRECISION = 1e-7
-_ROUNDING = 0.005  # of a factor's range: thirds of a mixture are written as 0.33
-_KEPT_BITS = 36  # about eleven digits
-
-
-def allowed(space: Space, values: Floats) -> Bools:
-    """Tell which candidates keep to the bounds and constraints; an error if none does."""
-    linear, span = space.linear, space.linear.high - space.linear.low
-    blur = _SINGLE_PRECISION * np.abs(values) + 1e-14 * span  # 1 - 0.9 - 0.1 is below zero
-    rounding = _ROUNDING * span * linear.continuous
-    inside = ((values >= linear.low - blur) & (values <= linear.high + blur)).all(axis=1)
-    inside &= (values @ linear.A_ub.T - linear.b_ub <= blur @ abs(linear.A_ub).T).all(axis=1)
-    miss = np.abs(values @ linear.A_eq.T - linear.b_eq)
-    inside &= (miss <= (blur + rounding) @ abs(linear.A_eq).T).all(axis=1)
-    inside[inside] = space.passes_function(values[inside])
-    if len(values) and not inside.any():
-        raise ValueError(f"No candidate keeps to the bounds and constraints of {space!r}.")
-    return np.asarray(inside)
+_LARGEST_LOG_CHARGE = 600.0  # still finite once exponentiated
 
 
-def blurred_keys(rows: Rows) -> Keys:
-    """Keys of rows that ignore the last digits, which CSV and Excel change."""
-    if isinstance(rows, np.ndarray) and rows.dtype == object and rows.ndim == 2:
-        rows = pd.DataFrame(rows)
-    if isinstance(rows, pd.DataFrame):
-        rows = rows.infer_objects().copy()
-        names = rows.columns[rows.dtypes.isin([np.dtype(float), pd.Float64Dtype()])]
-        rows[names] = _blurred(rows[names].to_numpy(float, na_value=np.nan))
-    elif isinstance(rows, np.ndarray) and rows.dtype == float:
-        rows = _blurred(rows)
-    return row_keys(rows)
+def select_runs(campaign: Campaign, plan: Plan, rows: Rows, waiting: Ints, own: bool) -> Ints:
+    """The positions of a batch among the rows, of which those at ``waiting`` are under way.
+
+    ``own`` says that the rows are those of the history.
+    """
+    (belief, strategy, request), history = plan, campaign.history
+    tiers, running = _tiers(history, rows, waiting, request.replicates, own)
+    seen = campaign.encode(belief, rows)
+    pending = [campaign.encode(belief, running)] if n_rows(running) else []
+    request = reduce(with_pending, [*pending, take_rows(seen, waiting)], request)
+    failures = campaign.failures if campaign.strategy.needs_model and n_rows(rows) else None
+    if failures is None:
+        return select_batch(strategy, belief, seen, request, tiers)
+    log_tries = failures.log_tries(unit := failures.encode(rows))
+    # Squeezed so that the riskiest candidates keep their order.
+    cost = np.exp(_LARGEST_LOG_CHARGE * log_tries / (_LARGEST_LOG_CHARGE + log_tries))
+    request = replace(request, cost=(cost := cost if request.cost is None else cost * request.cost))
+    # Not every strategy weighs cost, so risky candidates are left out while enough others stay.
+    safe = tiers[0] & failures.is_safe(unit)
+    if safe.sum() < request.n or not request.objective or request.replicates:
+        return select_batch(
+            strategy, belief, seen, request, tiers if safe.sum() < request.n else [safe]
+        )
+    # One run after another, so that they do not all fail for the same reason.
+    left, picks = np.flatnonzero(safe), list[int]()
+    if request.n > 1 and len(left) > (size := strategy.shortlist_size(len(left), request.n)):
+        left = left[
+            best_first(
+                per_cost(strategy.scores(belief, take_rows(seen, left), request), cost[left]), size
+            )
+        ]
+    taken = np.vstack([unit[waiting], failures.encode(running) if pending else unit[:0]])
+    for _ in range(request.n):
+        apart = left[~failures.shares_risk(unit[left], np.vstack([taken, unit[picks]]))]
+        offered = apart if len(apart) else left
+        part = with_pending(replace(narrowed(request, offered), n=1), take_rows(seen, picks))
+        picks.append(offered[strategy.select(belief, take_rows(seen, offered), part)[0]])
+        left = left[left != picks[-1]]
+    return np.array(picks)
 
 
-def _blurred(numbers: Floats) -> Floats:
-    mantissa, exponent = np.frexp(numbers)
-    return np.ldexp(np.rint(mantissa * 2.0**_KEPT_BITS), exponent - _KEPT_BITS)
+def _tiers(
+    history: History, rows: Rows, waiting: Ints, replicates: bool, own: bool
+) -> tuple[list[Bools], Rows]:
+    """The candidates on offer, in the order of their claim, and the runs to take as under way."""
+    records = history.records
+    status, twin = find_candidates(history.space, records, rows)
+    status = records.status if own else status
+    is_new, is_open = status < 0, status == Status.OPEN
+    # In a sheet of all candidates the rows without a result are on offer, not under way.
+    is_sheet = own or is_open.sum() > is_new.sum()
+    first = is_new | is_open if is_sheet else is_new
+    first = first if first.any() else status < Status.DONE
+    running = records.where(Status.OPEN, Status.PENDING)
+    running = running[~np.isin(twin[running], np.flatnonzero(first))]
+    is_left = (
+        np.ones(len(status), dtype=bool) if history.space is None else allowed(history.space, rows)
+    )
+    if own or (is_sheet and not replicates):
+        is_left &= status < Status.DONE
+    if replicates:
+        return [is_left], take_rows(history.rows, running)
+    first &= ~is_among(rows, row_keys(take_rows(rows, waiting)))
+    is_left[waiting] = False
+    return [is_left & first, is_left & ~first], take_rows(history.rows, running)

@@ -1,40 +1,58 @@
 """Sequential experimental design around any scikit-learn estimator."""
 
+import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
-from numbers import Integral
-from typing import Any, Self
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
-from sklearn.utils.validation import validate_data
+from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skactive.design.sequential.campaign import Campaign
+from skactive.base.locking import exclusive
+from skactive.base.querying import check_candidates
+from skactive.design.sequential import forecasts, plots
+from skactive.design.sequential.campaign import Campaign, Settings
+from skactive.design.sequential.candidates import select_runs
 from skactive.design.sequential.costs import costs_of
 from skactive.design.sequential.history import History
+from skactive.design.sequential.matching import check_unread_results, find_places
 from skactive.design.sequential.proposals import propose
-from skactive.design.sequential.reporting import ReportMixin
-from skactive.design.sequential.results import FAILED, find_result_columns, is_result_column
-from skactive.design.sequential.running import Catch, evaluate
+from skactive.design.sequential.running import Catch, evaluate_runs, read_outcomes
+from skactive.design.sequential.warm_surrogate import WarmSurrogate
 from skactive.inputs import (
     Floats,
     Ints,
     Rows,
     Seed,
+    Status,
+    as_frame,
+    check_costs,
     check_count,
     draw_seed,
+    listing,
+    n_rows,
+    paired,
     progress_bar,
-    take_rows,
 )
+from skactive.inputs.checks import check_positions
+from skactive.inputs.objective import RESULT
+from skactive.inputs.runs import FAILED, RunTable
+from skactive.inputs.targets import check_classes
+from skactive.models.beliefs.committee import as_estimator
+from skactive.models.beliefs.unwrap import explaining_unseen_levels
 from skactive.models.gp import GaussianProcess
 from skactive.spaces.space import SpaceLike, as_space
-from skactive.spaces.tables import as_frame
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 
-class BayesianDesigner(ReportMixin, BaseEstimator):
+class BayesianDesigner(BaseEstimator):
     """Choose the next experiments: to find an optimum, map a response or estimate parameters.
 
     Parameters
@@ -69,16 +87,18 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
 
     Attributes
     ----------
-    history_ : DataFrame
-        Every run with its ``result`` and whether it ``failed``; with neither, it is still running.
-    best_ : Series
-        The row of ``history_`` with the best result.
-    estimator_ : estimator
-        The fitted model.
-    task_weights_ : Series
-        With a ``meta_model``, how much each past task counts, given the results so far.
-    trust_in_past_ : float
-        With a ``meta_model``, the probability that this campaign follows those tasks.
+    n_features_in_ : int
+        The number of factors.
+
+    See Also
+    --------
+    optimal_design : Fix all runs in advance.
+    compare_designers : Check a designer against random runs.
+
+    References
+    ----------
+    Jones, D., Schonlau, M. and Welch, W. (1998). Efficient global optimization of expensive
+    black-box functions. Journal of Global Optimization 13.
 
     Examples
     --------
@@ -119,35 +139,78 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Rows, y: Any = None, failed: Any = None) -> Self:
+    @exclusive
+    def fit(self, X: Rows, y: Any = None, failed: Any = None, *, noise: Any = None) -> Self:
         """Replace the history.
 
         Parameters
         ----------
-        X : table
+        X : table of shape (n_runs, n_columns)
             The runs, with columns matched by name. A saved ``history_`` needs no other argument.
         y : array-like of shape (n_runs,) or (n_runs, n_outputs), optional
-            The results, in the order of the runs. None or NaN marks a run that is still running.
-        failed : array-like of bool, optional
-            Runs that gave no result. Later runs avoid their neighbourhood.
+            The results, in the order of the runs; by default the column ``result``. None or NaN
+            marks a run that is not finished.
+        failed : array-like of shape (n_runs,), optional
+            True for a run that failed. Later runs avoid its neighbourhood.
+        noise : float or array-like of shape (n_runs,), optional
+            The standard deviation of each result, where it is known, for a ``GaussianProcess``.
+
+        Returns
+        -------
+        self
+            Unchanged if the table is refused or the fit fails.
+
+        See Also
+        --------
+        teach : Add to the history.
         """
-        if y is None and not find_result_columns(getattr(X, "columns", ())):
+        campaign = self._new_campaign()
+        history = campaign.history.suiting(X)
+        table = history.as_runs(X)
+        if y is None and not (isinstance(table, pd.DataFrame) and RunTable.of(table).results):
             raise ValueError(
                 "BayesianDesigner requires y to be passed, but the target y is None, and X has no "
-                "'result' column. To record runs that are still running, use teach(runs)."
+                f"'result' column; it has {listing(list(getattr(table, 'columns', [])))}. To "
+                "record runs that are still running, use teach(runs)."
             )
-        campaign = self._new_campaign()
-        history = self._read(campaign, X, y, failed)
-        if history.space is None and isinstance(history.rows, np.ndarray) and not len(history):
+        new = history.read(X, y, failed, noise, is_classifier(self))
+        if history.space is None and not len(new):
             raise ValueError("fit got no runs; query works without a fit.")
-        return self._adopt(campaign.after(history))
+        return self._keep(campaign.after(history.updated(new, np.full(len(new), -1))))
 
-    def teach(self, X: Rows, y: Any = None, failed: Any = None) -> Self:
-        """Add to the history; a finished run completes its running twin. See :meth:`fit`."""
+    @exclusive
+    def teach(self, X: Rows, y: Any = None, failed: Any = None, *, noise: Any = None) -> Self:
+        """Add runs to the history, or update runs that it has.
+
+        A run with a known ``run_id`` is updated in place. Any other completes the running run that
+        it matches best, even if it is rounded or slightly off plan, or else is appended.
+
+        Parameters
+        ----------
+        X : table of shape (n_runs, n_columns)
+            The runs. Columns other than the factors, ``run_id``, ``result`` and ``failed`` are
+            notes.
+        y, failed, noise : array-like of shape (n_runs,), optional
+            As in :meth:`fit`. A run without a result is running, and suggestions keep away from it.
+
+        Returns
+        -------
+        self
+            Unchanged if the table is refused or the fit fails.
+
+        See Also
+        --------
+        fit : Replace the history.
+        """
         campaign = self._current()
-        more = self._read(campaign, X, y, failed)
-        history = campaign.history.joined(more, replicates=campaign.replicates)
-        return self._adopt(campaign.after(history))
+        history = campaign.history.suiting(X)
+        new = history.read(X, y, failed, noise, is_classifier(self))
+        new = replace(new, status=np.maximum(new.status, Status.PENDING))
+        old, numbered = history.records, history.numbered
+        places = find_places(history.space, old, new, numbered, campaign.replicates)
+        if y is None and failed is None:
+            check_unread_results(old, new, places, self.cost, is_classifier(self))
+        return self._keep(campaign.after(history.updated(new, places)))
 
     def suggest(self, n: int = 1) -> pd.DataFrame:
         """Choose a table of ``n`` new runs from the space. Nothing is recorded."""
@@ -155,8 +218,7 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
         space = campaign.space
         if isinstance(self.cost, str) and self.cost not in space.factors:
             raise ValueError(f"suggest has no column {self.cost!r}; give cost as a function.")
-        plan = campaign.plan(use_model=campaign.uses_model)
-        return space.table(propose(plan, space, n, self.cost))
+        return space.table(propose(campaign, n))
 
     def query(self, X: Rows = None, *, n: int = 1, pending: Any = None, cost: Any = None) -> Ints:
         """Choose among candidates. Nothing is recorded.
@@ -177,21 +239,22 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
         positions : ndarray of int
             Best first. Tried runs come only after all others, unless replicates are allowed.
         """
-        if isinstance(X, Integral):
-            raise TypeError(f"query takes candidate rows first; did you mean n={X}?")
+        check_candidates(X)
         campaign, rows = self._candidates(X)
-        plan = campaign.plan(use_model=campaign.uses_model)
         if cost is None and self.cost is not None:
             space = campaign.history.space
             table = campaign.history.frame() if X is None else X
             cost = costs_of(self.cost, as_frame(table, None if space is None else space.names))
-        return plan.choose(rows, n, pending, cost)
+        belief, strategy, request = campaign.plan(campaign.uses_model)
+        cost = check_costs(paired(X, cost, "cost"), rows)
+        plan = belief, strategy, replace(request, n=check_count(n, "n"), cost=cost)
+        waiting = check_positions(pending, "pending", n_rows(rows))
+        return select_runs(campaign, plan, rows, waiting, own=X is None)
 
     def utility(self, X: Rows = None) -> Floats:
         """The strategy's textbook score of each candidate; higher is better."""
         campaign, rows = self._candidates(X)
-        can_model = campaign.strategy.needs_model and campaign.surrogate.is_informed
-        return campaign.plan(use_model=can_model or campaign.uses_model).utility(rows)
+        return campaign.utility(rows)
 
     def run(
         self,
@@ -227,8 +290,10 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
                 runs = self.suggest(min(left, batch_size))
                 self._run_batch(objective, runs, catch, bar)
                 left -= len(runs)
-                if progress and hasattr(self, "best_"):
-                    bar.set_postfix(best=self.best_["result"])
+                history = self._campaign.history
+                if progress and history.done.y.ndim == 1:
+                    for best in history.leaders(self._campaign.objective)[:1]:
+                        bar.set_postfix(best=history.records.y[best])
                 stop = None if callback is None else callback(self)
                 if stop is True or stop is np.True_:  # not whatever a saving function returns
                     break
@@ -236,18 +301,117 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
 
     def predict(self, X: Rows, **options: Any) -> Any:
         """Predict with the fitted model, to which options such as ``return_std`` are passed."""
-        return self.estimator_.predict(self._for_estimator(X), **options)
+        return self._call("predict", X, **options)
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Rows) -> Any:
         """Predict class probabilities with the fitted model."""
-        return self.estimator_.predict_proba(self._for_estimator(X))
+        return self._call("predict_proba", X)
 
     def score(self, X: Rows, y: Any) -> float:
         """Score the fitted model on the runs that have a result."""
-        history = self._read(self._fitted(), X, y, None)
-        table = history.table(take_rows(history.rows, history.done))
-        return float(self.estimator_.score(self._for_estimator(table), history.y))
+        history = self._fitted().history.suiting(X)
+        done = history.read(X, y, None, None, is_classifier(self)).done
+        return float(self._call("score", history.table(done.X), done.y))
+
+    @property
+    def history_(self) -> pd.DataFrame:
+        """Every run: ``run_id``, the factors, ``result``, ``failed`` and notes."""
+        return self._fitted().history.frame()
+
+    @property
+    def best_(self) -> pd.Series:
+        """The row of ``history_`` with the best result."""
+        campaign = self._fitted()
+        history = campaign.history
+        if not campaign.objective:
+            raise AttributeError("Only the goals 'maximize' and 'minimize' have a best run.")
+        if not len(history.done) or history.done.y.ndim > 1:
+            raise AttributeError("There is no best run until a run has one number as its result.")
+        best = history.leaders(campaign.objective)[0]
+        return history.frame().drop(columns="failed").astype(object).iloc[best]
+
+    @property
+    def estimator_(self) -> Any:
+        """The fitted model."""
+        return self._fitted().surrogate.estimator
+
+    @property
+    def task_weights_(self) -> pd.Series:
+        """With a ``meta_model``, how much each past task counts, given the results so far."""
+        warm = self._warm().process
+        return pd.Series(warm.weights, index=warm.past.weights.index, name="weight")
+
+    @property
+    def trust_in_past_(self) -> float:
+        """With a ``meta_model``, the probability that this campaign follows its tasks."""
+        return self._warm().trust
+
+    @property
+    def classes_(self) -> Any:
+        """The labels that a classifier has seen."""
+        return self.estimator_.classes_
+
+    def predict_best(self, X: Rows = None, *, level: float = 0.95) -> pd.Series:
+        """The setting with the best predicted response, which under noise is safer than ``best_``.
+
+        Parameters
+        ----------
+        X : table, optional
+            Candidates. By default the whole space or, without one, the runs that are done.
+        level : float, default=0.95
+            The probability that the interval holds the setting's true mean result.
+
+        Returns
+        -------
+        best : Series
+            The factors, then ``predicted``, ``lower`` and ``upper``.
+        """
+        campaign, rows = (self._fitted(), None) if X is None else self._fitted().covering(X)
+        if not campaign.objective:
+            raise ValueError("Only the goals 'maximize' and 'minimize' have a best setting.")
+        best = forecasts.predicted_best(campaign, rows)
+        table = forecasts.beside(campaign, best, forecasts.forecast(campaign, best, level))
+        return table.astype(object).iloc[0].rename(None)
+
+    def explain(self, X: Rows, *, level: float = 0.95) -> pd.DataFrame:
+        """Say what the model expects of each run, such as those that ``suggest`` gave.
+
+        Returns
+        -------
+        table : DataFrame
+            The factors, the ``predicted`` response, and ``lower`` and ``upper`` bounds that hold
+            it with probability ``level``. When optimising, also the ``chance_of_improvement``
+            and a ``reason`` in words; after any failure, the ``chance_of_success``. A name that
+            a factor has taken gets a trailing underscore.
+        """
+        campaign, rows = self._fitted().covering(X)
+        return forecasts.beside(campaign, rows, forecasts.reasons(campaign, rows, level))
+
+    def importance(self) -> pd.Series:
+        """Each factor's share in how the prediction varies over the space, jointly or alone."""
+        return forecasts.importance(self._fitted().in_a_space())
+
+    def plot_progress(self, ax: "Axes | None" = None) -> "Axes":
+        """Plot each result in turn, with the best so far and the failed runs."""
+        campaign = self._fitted()
+        return plots.plot_progress(campaign.history, campaign.objective, ax)
+
+    def plot_surrogate(self, factors: Any = None, ax: "Axes | None" = None) -> "Axes":
+        """Plot the prediction and the runs: with a 95% band over one factor, or as a map of two.
+
+        Parameters
+        ----------
+        factors : str or list of one or two, optional
+            By default the two most important. The others are held at the best run or, with no
+            optimum to seek, at the run with the median result.
+        ax : Axes, optional
+        """
+        return plots.plot_surrogate(self._fitted().in_a_space(), factors, ax)
+
+    def plot_importance(self, ax: "Axes | None" = None) -> "Axes":
+        """Plot :meth:`importance` as bars."""
+        return plots.plot_importance(self.importance(), ax)
 
     def set_params(self, **params: Any) -> Self:
         """Change settings, such as the goal or the space; the history is kept."""
@@ -270,7 +434,9 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
         return hasattr(self, "_campaign")
 
     def __sklearn_tags__(self) -> Tags:
-        inner = get_tags(GaussianProcess() if self.estimator is None else self.estimator)
+        inner = get_tags(
+            GaussianProcess() if self.estimator is None else as_estimator(self.estimator)
+        )
         tags = super().__sklearn_tags__()
         tags.estimator_type, tags.input_tags = inner.estimator_type, inner.input_tags
         tags.regressor_tags, tags.classifier_tags = inner.regressor_tags, inner.classifier_tags
@@ -280,10 +446,10 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
     def _new_campaign(self) -> Campaign:
         space = None if self.space is None else as_space(self.space)
         for name in () if space is None else space.names:
-            if name == FAILED or is_result_column(name):
+            if re.fullmatch(rf"{FAILED}|{RESULT}(_\d+|_noise)?", str(name)):
                 raise ValueError(f"history_ has its own column {name!r}; rename that factor.")
-        seed = draw_seed(self.random_state)
-        return Campaign(self.get_params(deep=False), History.empty(space), seed)
+        settings = Settings(*(getattr(self, name) for name in Settings._fields))
+        return Campaign(settings, History.empty(space), draw_seed(self.random_state))
 
     def _resumed(self) -> Campaign:
         """The recorded runs under the present settings."""
@@ -295,24 +461,29 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
     def _current(self) -> Campaign:
         if not self.__sklearn_is_fitted__():
             return self._new_campaign()
-        settings = self._campaign.settings.items()
+        settings = self._campaign.settings._asdict().items()
         unchanged = all(getattr(self, name) is value for name, value in settings)
         if unchanged and isinstance(self.space, Mapping):  # a dict may have been edited in place
             unchanged = as_space(self.space) == self._campaign.history.space
         return self._campaign if unchanged else self._resumed()
 
-    def _read(self, campaign: Campaign, X: Rows, y: Any, failed: Any) -> History:
-        labels = self.estimator is not None and is_classifier(self.estimator)
-        return History.read(campaign.history.space, X, y, failed, labels=labels)
+    def _fitted(self) -> Campaign:
+        check_is_fitted(self, msg="This designer has no runs yet; call fit, teach or run first.")
+        return self._current()
 
-    def _adopt(self, campaign: Campaign) -> Self:
+    def _warm(self) -> WarmSurrogate:
+        if not isinstance(surrogate := self._current().surrogate, WarmSurrogate):
+            raise AttributeError("Only a designer with a meta_model weighs past tasks.")
+        return surrogate
+
+    def _keep(self, campaign: Campaign) -> Self:
         """Fit the model if it will be used, and only then let the new history stand."""
+        history = campaign.history
+        if is_classifier(self):
+            check_classes(history.done.y)
         if campaign.uses_model:
-            campaign.surrogate.estimator  # noqa: B018
-        return self._record(campaign)
-
-    def _record(self, campaign: Campaign) -> Self:
-        self._campaign, history = campaign, campaign.history
+            campaign.surrogate.fit()
+        self._campaign = campaign
         if history.space is None:
             validate_data(self, history.rows, skip_check_array=True)
         else:
@@ -324,34 +495,41 @@ class BayesianDesigner(ReportMixin, BaseEstimator):
     ) -> None:
         results: dict[int, Any] = {}
         try:
-            for position, result in evaluate(
+            for position, result in evaluate_runs(
                 objective, runs.to_dict("records"), catch, self.n_jobs
             ):
                 results[position] = result
                 bar.update()
-        finally:
-            self._record_results(runs, results)
+            self._record(runs, results)
+        finally:  # after an error or Ctrl-C, also one that came while recording
+            self._record(runs, results)
 
-    def _record_results(self, runs: pd.DataFrame, results: dict[int, Any]) -> None:
-        """Record each run on its own, so that one unreadable result does not cost the others."""
-        errors = []
-        for position, result in sorted(results.items()):
-            campaign, failed = self._current(), bool(np.all(pd.isna(result)))
-            try:
-                more = self._read(campaign, runs.iloc[[position]], [result], [failed])
-                self._record(campaign.after(campaign.history.joined(more)))
-            except ValueError as error:
-                error.add_note(f"The objective returned it for {runs.iloc[position].to_dict()}.")
-                errors.append(error)
-        if errors:
-            raise errors[0]
+    @exclusive
+    def _record(self, runs: pd.DataFrame, results: dict[int, Any]) -> None:
+        """Move the results into the history; one that is unreadable does not cost the others."""
+        if not results:
+            return
+        campaign = self._current()
+        history = campaign.history
+        read = partial(history.read, noise=None, labels=is_classifier(self))
+        shape = history.done.y.shape[1:] if len(history.done) else None
+        new, errors = read_outcomes(read, runs, results, shape)
+        if new is not None:
+            self._campaign = campaign.after(history.updated(new, np.full(len(new), -1)))
+        results.clear()
+        self.n_features_in_ = runs.shape[1]
+        for error in errors:
+            raise error
 
     def _candidates(self, X: Rows) -> tuple[Campaign, Rows]:
         if X is not None:
             return self._current().covering(X)
-        campaign = self._fitted()
-        return campaign.covering(campaign.history.table(campaign.history.rows))[0], None
-
-    def _for_estimator(self, X: Rows) -> Rows:
         history = self._fitted().history
-        return history.table(history.read_rows(X))
+        return self._current().covering(history.table(history.rows))
+
+    def _call(self, method: str, X: Rows, *arguments: Any, **options: Any) -> Any:
+        campaign = self._fitted()
+        campaign = campaign.after(campaign.history.suiting(X))
+        table = campaign.history.table(campaign.history.read_rows(X))
+        with explaining_unseen_levels():
+            return getattr(campaign.surrogate.estimator, method)(table, *arguments, **options)

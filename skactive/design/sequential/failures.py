@@ -5,10 +5,11 @@ from collections.abc import Callable
 import numpy as np
 
 from skactive.design.sequential.history import History
-from skactive.inputs import Bools, Floats, Rows, map_chunks, take_rows
+from skactive.inputs import Bools, Floats, Rows, Status, map_chunks
 from skactive.linalg import nearest
 from skactive.models.beliefs.embedding import fit_embedder
 from skactive.models.gp import GaussianProcess
+from skactive.models.gp.regressor import fit_encoded
 
 _LUCK = 0.2  # the noise of an outcome, where a success is 1 and a failure 0
 _LEAST_CHANCE = 0.01
@@ -21,23 +22,21 @@ class FailureModel:
     """The chance that a run succeeds, from a Gaussian process on successes and failures."""
 
     def __init__(self, history: History) -> None:
-        failed = np.flatnonzero(history.failed)
-        finished = np.concatenate([history.done, failed])
-        rows = take_rows(history.rows, finished)
-        succeeded = 1.0 - history.failed[finished]
+        finished = history.records.take(history.records.where(Status.DONE, Status.FAILED))
+        rows, succeeded = finished.X, 1.0 * (finished.status == Status.DONE)
         model = GaussianProcess(
             warp=False, trend=False, noise=_LUCK, length_scale_bounds=_LENGTH_SCALES
         )
         self.encode: Callable[[Rows], Floats]
         if (space := history.space) is not None:
             self.encode = space.to_unit
-            model.fit_encoded(space, space.to_unit(rows), succeeded)
+            fit_encoded(model, space, space.to_unit(rows), succeeded)
         else:
             embed = fit_embedder(rows)
             model.fit(embed(rows), succeeded)
             self.encode = lambda rows: model.space_.to_unit(embed(rows))
         self.latent = model.latent_
-        self.successes = successes = self.latent.unit[: len(history.done)]
+        self.successes = successes = self.latent.unit[succeeded == 1]
         safe = self.log_chance(successes).max() if len(successes) else -np.inf
         self.log_accepted = safe + np.log(_ACCEPTED_SHARE)
 

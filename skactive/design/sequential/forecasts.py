@@ -1,17 +1,17 @@
 """What the model expects of runs, and which run it expects most of."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, stdtrit
+from sklearn.exceptions import NotFittedError
 
 from skactive.design.sequential.campaign import Campaign
-from skactive.design.sequential.candidates import allowed
-from skactive.inputs import Floats, Rows, map_chunks, take_rows
-from skactive.models.beliefs import RegressionBelief
+from skactive.inputs import Floats, Rows, as_frame, check_level, map_chunks, take_rows
+from skactive.models.beliefs import Belief, RegressionBelief
+from skactive.models.beliefs.families import own_process
 from skactive.spaces.maximize import maximize
-from skactive.strategies import Request
+from skactive.spaces.nearness import allowed
+from skactive.spaces.sampling import sample_unit
 from skactive.strategies.acquisition import Incumbent
 
 _IMPORTANCE_RUNS = 512
@@ -19,15 +19,14 @@ _IMPORTANCE_RUNS = 512
 
 def forecast(campaign: Campaign, rows: Rows, level: float) -> pd.DataFrame:
     """The predicted response at ``rows``, with an interval that leaves out the noise."""
-    if not 0 < level < 1:
-        raise ValueError(f"level must be between 0 and 1, such as 0.95; got {level!r}.")
-    view = campaign.surrogate.closest_view()
-    belief, seen = _of_one_number(view.belief), view.rows(rows)
+    check_level(level)
+    belief = _latent_belief(campaign)
     # The library's process takes its scale from the results, so few of them need Student's t.
-    freedom = len(campaign.history.done) if campaign.surrogate.is_own else np.inf
+    freedom = len(campaign.history.done) if own_process(campaign.surrogate.template) else np.inf
+    seen = campaign.encode(belief, rows)
     mean, reach = belief.mean(seen), stdtrit(freedom, (1 + level) / 2) * belief.std(seen)
     bounds = {"predicted": mean, "lower": mean - reach, "upper": mean + reach}
-    return pd.DataFrame({name: view.to_results(values) for name, values in bounds.items()})
+    return pd.DataFrame({name: belief.unwarp(values) for name, values in bounds.items()})
 
 
 def reasons(campaign: Campaign, rows: Rows, level: float) -> pd.DataFrame:
@@ -35,13 +34,10 @@ def reasons(campaign: Campaign, rows: Rows, level: float) -> pd.DataFrame:
     table = forecast(campaign, rows, level)
     if (failures := campaign.failures) is not None:
         table["chance_of_success"] = np.exp(failures.log_chance(failures.encode(rows)))
-    if campaign.direction:
-        view = campaign.surrogate.closest_view()
-        request = Request(1, np.random.default_rng(campaign.seed), direction=campaign.direction)
-        incumbent = Incumbent.of(_of_one_number(view.belief), request)
-        improvement, std = incumbent.improvement_and_std(
-            incumbent.belief.posterior(view.rows(rows))
-        )
+    if campaign.objective:
+        belief = _latent_belief(campaign)
+        posterior = belief.posterior(campaign.encode(belief, rows))
+        improvement, std = Incumbent.of(belief, campaign.objective).improvement_and_std(posterior)
         table["chance_of_improvement"] = ndtr(improvement / std)
         cases = {
             "predicted to beat the best": improvement > 0,
@@ -53,42 +49,43 @@ def reasons(campaign: Campaign, rows: Rows, level: float) -> pd.DataFrame:
 
 def predicted_best(campaign: Campaign, candidates: Rows | None) -> Rows:
     """The one row with the best predicted response, among candidates or in the whole space."""
-    history, direction, failures = campaign.history, campaign.direction, campaign.failures
-    view = campaign.surrogate.closest_view()
-    belief = _of_one_number(view.belief)
+    history, objective, failures = campaign.history, campaign.objective, campaign.failures
+    belief = _latent_belief(campaign)
 
     def merit(seen: Rows, unit: Floats | None) -> Floats:
-        mean: Floats = direction * belief.mean(seen) / (belief.y.std() or 1.0)
+        mean: Floats = objective.signed(belief.mean(seen)) / (belief.y.std() or 1.0)
         if failures is None or unit is None:
             return mean
         return np.where(failures.is_safe(unit), mean, mean - 1e6)
 
     if candidates is not None or history.space is None:
-        rows = take_rows(history.rows, history.done) if candidates is None else candidates
+        rows = history.done.X if candidates is None else candidates
         if history.space is not None:
             rows = rows[allowed(history.space, rows)]
         unit = None if failures is None else failures.encode(rows)
-        return take_rows(rows, [int(merit(view.rows(rows), unit).argmax())])
+        return take_rows(rows, [int(merit(campaign.encode(belief, rows), unit).argmax())])
     space = history.space
     ranked = maximize(
-        lambda unit: 100 * merit(view.rows_from_unit(unit), unit),  # searched to a finer tolerance
+        lambda unit: (
+            100 * merit(campaign.encode_unit(belief, unit), unit)
+        ),  # searched to a finer tolerance
         space,
         np.random.default_rng(campaign.seed),
-        around=space.to_unit(history.rows[history.leaders(direction)]),
-        smooth=view.is_smooth,
+        around=space.to_unit(history.rows[history.leaders(objective)]),
+        smooth=belief.is_smooth,
     )
     return space.from_unit(ranked[:1])
 
 
 def importance(campaign: Campaign) -> pd.Series:
     """Each factor's share of the total effects on the prediction (Jansen's estimator)."""
-    view, rng = campaign.surrogate.table_view(), np.random.default_rng(campaign.seed)
-    belief, space = _of_one_number(view.belief), campaign.space
+    belief, space = _of_one_number(campaign.surrogate.belief()), campaign.space
+    rng = np.random.default_rng(campaign.seed)
 
     def predict(values: Floats) -> Floats:
         return map_chunks(lambda part: belief.estimator.predict(space.table(part)), values)
 
-    runs = space.from_unit(space.sample_unit(_IMPORTANCE_RUNS, "sobol", rng))
+    runs = space.from_unit(sample_unit(space, _IMPORTANCE_RUNS, "sobol", rng))
     predicted, others = predict(runs), rng.permutation(runs)
     effects = np.array(
         [
@@ -99,7 +96,20 @@ def importance(campaign: Campaign) -> pd.Series:
     return pd.Series(effects / (effects.sum() or 1.0), index=space.names, name="importance")
 
 
-def _of_one_number(belief: Any) -> RegressionBelief:
+def beside(campaign: Campaign, rows: Rows, columns: pd.DataFrame) -> pd.DataFrame:
+    """The runs with more columns; a name that a factor has taken gets a trailing underscore."""
+    runs = as_frame(campaign.history.table(rows)).reset_index(drop=True)
+    taken = {name: f"{name}_" for name in columns if name in runs}
+    return pd.concat([runs, columns.rename(columns=taken)], axis=1)
+
+
+def _latent_belief(campaign: Campaign) -> RegressionBelief:
+    if not len(campaign.history.done) and campaign.settings.meta_model is not None:
+        raise NotFittedError("No run has a result yet, so predictions have no units.")
+    return _of_one_number(campaign.surrogate.latent_belief())
+
+
+def _of_one_number(belief: Belief) -> RegressionBelief:
     if not isinstance(belief, RegressionBelief) or belief.y.ndim > 1:
         raise ValueError("This needs one numeric result per run; use predict for any other kind.")
     return belief

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,204 +9,183 @@ import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
 from sklearn.utils import check_array
 
-from skactive.design.sequential.results import (
-    FAILED,
-    check_same_order,
-    find_result_columns,
-    read_failed,
-    read_results,
-    result_columns,
-)
-from skactive.design.sequential.twins import find_twins
+from skactive.design.sequential.matching import places_by_id
 from skactive.inputs import (
     Array,
-    Bools,
     Ints,
+    Objective,
+    Records,
     Rows,
+    Status,
+    as_frame,
     as_rows,
-    concat_rows,
-    infer_labels,
     match_columns,
-    n_rows,
     take_rows,
 )
-from skactive.spaces.space import Space
-from skactive.spaces.tables import as_frame, is_unnamed
+from skactive.inputs.runs import FAILED, RUN_ID, RunTable, id_key, read_runs, result_columns
+from skactive.spaces import Space
 
 _N_LEADERS = 3
 
 
 @dataclass(frozen=True)
 class History:
-    """Runs in the order they were given. Each is done, failed or still running.
+    """The records of a campaign in the order they were given, and the space that they are read in.
 
     Parameters
     ----------
     space : Space or None
-    rows : rows
-        With a space, its matrix of values; without one, the rows as the user gave them.
-    results : ndarray of shape (n,) or (n, n_outputs)
-        Missing unless the run is done.
-    failed : ndarray of bool
-    notes : dict
-        The user's other columns, which are only carried along.
+    records : Records
+        With a space, ``X`` is its matrix of values; without one, the rows as the user gave them.
+        The ``columns`` are the user's notes, and any known noise.
+    numbered : frozenset
+        The ids that were not the user's, and so give way to theirs.
+    optional : tuple
+        Without a space, the columns that become notes if other runs lack them.
     """
 
     space: Space | None
-    rows: Rows
-    results: Array
-    failed: Bools
-    notes: dict[Any, Array]
+    records: Records
+    numbered: frozenset[int] = frozenset()
+    optional: tuple[Any, ...] = ()
 
     @classmethod
     def empty(cls, space: Space | None) -> Self:
         """A campaign that has not begun."""
-        rows = np.empty((0, 0 if space is None else len(space)))
-        return cls(space, rows, np.empty(0), np.empty(0, dtype=bool), {})
-
-    @classmethod
-    def read(cls, space: Space | None, X: Rows, y: Any, failed: Any, *, labels: bool) -> Self:
-        """Check runs and results. Those not given are looked for in the columns of ``X``."""
-        notes = {}
-        X = _as_runs(X) if space is None else as_frame(X, space.names)
-        if isinstance(X, pd.DataFrame):
-            check_same_order(X, y, "y")
-            check_same_order(X, failed, "failed")
-            outcomes = find_result_columns(X.columns)
-            if y is None and outcomes:
-                X = X.dropna(how="all") if failed is None else X  # a sheet's empty lines
-                y = X[outcomes] if len(outcomes) > 1 else X[outcomes[0]]
-            if failed is None and FAILED in X.columns:
-                failed = X[FAILED]
-            others = [name for name in X.columns if name not in [*outcomes, FAILED]]
-            if space is None:
-                X = X[[name for name in others if not is_unnamed(name)]]
-            elif not isinstance(X.columns, pd.RangeIndex):
-                extra = (name for name in others if name not in space.factors)
-                notes = {
-                    name: X[name].to_numpy(object, copy=True)
-                    for name in extra
-                    if not (is_unnamed(name) and X[name].tolist() == list(range(len(X))))
-                }
-        rows = space.read(X) if space is not None else take_rows(X, np.arange(n_rows(X)))
-        mask = read_failed(failed, n_rows(rows))
-        return cls(space, rows, read_results(y, mask, labels=labels), mask, notes)
+        return cls(space, Records.of(np.empty((0, len(space or ()))), np.empty(0)))
 
     def __len__(self) -> int:
-        return len(self.failed)
+        return len(self.records)
 
-    @cached_property
-    def done(self) -> Ints:
-        """Positions of the runs that have a result."""
-        return np.flatnonzero(~pd.isna(self.results).all(axis=tuple(range(1, self.results.ndim))))
+    @property
+    def rows(self) -> Rows:
+        """The settings of all runs."""
+        return self.records.X
 
-    @cached_property
-    def running(self) -> Ints:
-        """Positions of the runs that have neither a result nor failed."""
-        waiting = ~self.failed
-        waiting[self.done] = False
-        return np.flatnonzero(waiting)
+    @property
+    def done(self) -> Records:
+        """The runs that have a result and have not failed."""
+        return self.records.done
 
-    @cached_property
-    def y(self) -> Array:
-        """The results of the runs that are done."""
-        return infer_labels(self.results[self.done])
+    @property
+    def is_informed(self) -> bool:
+        """Whether the results differ at all; until they do, a model knows nothing."""
+        return len(self.done) > 1 and bool((self.done.y != self.done.y[0]).any())
 
-    def leaders(self, direction: int) -> Ints:
+    def rows_where(self, *statuses: Status) -> Rows:
+        """The settings of the runs with any of these statuses."""
+        return take_rows(self.rows, self.records.where(*statuses))
+
+    def leaders(self, objective: Objective) -> Ints:
         """Positions of the few best runs, best first; none if there is no optimum to seek."""
-        if not direction:
-            return self.done[:0]
-        return self.done[np.argsort(-direction * self.y, kind="stable")[:_N_LEADERS]]
+        done = self.records.where(Status.DONE)
+        if not objective:
+            return done[:0]
+        return done[np.argsort(-objective.signed(self.done.y), kind="stable")[:_N_LEADERS]]
+
+    def as_runs(self, X: Rows) -> Rows:
+        """Runs as a frame or, with no space to say what they are, as whatever a model may take."""
+        first = X[0] if isinstance(X, list | tuple) and len(X) else None
+        if self.space is not None:
+            return as_frame(X, self.space.names)
+        if is_into_dataframe(X) or type(X) is dict or isinstance(first, Mapping):
+            return as_frame(X)
+        if isinstance(first, list | tuple) and len(set(map(len, X))) == 1:
+            X = as_frame(X).infer_objects()
+            X = X.to_numpy() if all(dtype.kind in "biuf" for dtype in X.dtypes) else X
+        if isinstance(X := as_rows(X), np.ndarray) and X.dtype.kind in "biuf":
+            check_array(X, dtype=None, allow_nd=True, ensure_all_finite=False, ensure_min_samples=0)
+        return X
 
     def read_rows(self, X: Rows) -> Rows:
         """Check other runs, and give them the form of ``rows``."""
         if self.space is not None:
             return self.space.read(X)
-        return match_columns(_as_runs(X), self.rows)
+        if not len(self) and isinstance(X := self.as_runs(X), pd.DataFrame):
+            return X[RunTable.of(X).factors]
+        return match_columns(self.as_runs(X), self.rows)
+
+    def read(self, X: Rows, y: Any, failed: Any, noise: Any, labels: bool) -> Records:
+        """Check runs and what they gave. A known id is enough to say which run is meant."""
+        X = self.as_runs(X)
+        names = self.space.names if self.space else getattr(self.rows, "columns", None)
+        factors = None if names is None else list(names)
+        new = read_runs(X, y, failed, noise, factors=factors, labels=labels)
+        if factors and set(factors).isdisjoint(getattr(new.X, "columns", factors)):
+            places = places_by_id(self.records, new)
+            if len(new) and places.min() >= 0:
+                return replace(new, X=take_rows(self.rows, places))
+        return replace(new, X=take_rows(self.read_rows(new.X), np.arange(len(new))))
 
     def table(self, rows: Rows) -> Rows:
         """Rows as the user writes them."""
         return rows if self.space is None else self.space.table(rows)
 
+    def suiting(self, X: Rows) -> Self:
+        """Without a space, learn from a table of runs which columns are only notes."""
+        if self.space is not None or not isinstance(X := self.as_runs(X), pd.DataFrame):
+            return self
+        if not len(self):
+            return replace(self, optional=tuple(RunTable.of(X).optional))
+        absent = [name for name in self.optional if name in self.rows and name not in X]
+        if not 0 < len(absent) < self.rows.shape[1]:
+            return self
+        notes = {name: self.rows[name].to_numpy(object) for name in absent} | self.records.columns
+        return replace(
+            self, records=replace(self.records, X=self.rows.drop(columns=absent), columns=notes)
+        )
+
     def within(self, space: Space | None) -> Self:
         """The same runs, read in another space. A factor can become a note, and a note a factor."""
-        table, notes = self.table(self.rows), self.notes
-        if space is None:
-            return replace(self, space=None, rows=table)
+        table, notes = self.table(self.rows), self.records.columns
         if not len(self):
-            return replace(self, space=space, rows=np.empty((0, len(space))))
-        if isinstance(table, pd.DataFrame) and not isinstance(table.columns, pd.RangeIndex):
-            if notes:
-                table = pd.concat([table, pd.DataFrame(notes, table.index, dtype=object)], axis=1)
-            notes = {
-                name: table[name].to_numpy(object) for name in table if name not in space.names
-            }
-        return replace(self, space=space, rows=space.read(table), notes=notes)
+            return self.empty(space)
+        if space and isinstance(table, pd.DataFrame) and set(space.names) & {*table, *notes}:
+            cells = {name: table[name].to_numpy(object) for name in table} | notes
+            table = table.assign(**{name: notes[name] for name in space.names if name in notes})
+            notes = {name: column for name, column in cells.items() if name not in space.names}
+        rows = table if space is None else space.read(table)
+        return replace(self, space=space, records=replace(self.records, X=rows, columns=notes))
 
-    def joined(self, more: Self, *, replicates: bool = False) -> Self:
-        """Let each run of ``more`` update its running twin, and append those that have none.
+    def updated(self, new: Records, places: Ints) -> Self:
+        """Let each record update the run at its place, or be appended if that is -1.
 
-        With ``replicates``, a table in which no run has finished starts all its runs anew.
+        An empty cell erases nothing, and a run that has no id gets the next number.
         """
-        if not len(self):
-            return more
-        if self.space is None:
-            more = replace(more, rows=self.read_rows(more.rows))
-        reported = np.setdiff1d(np.arange(len(more)), more.running)
-        if len(reported) or not replicates:
-            reported = np.concatenate([reported, more.running])
-        places, is_rounded = find_twins(self, more, reported)
-        fresh = np.flatnonzero(places < 0)
-        places[fresh] = len(self) + np.arange(len(fresh))
+        old = _shaped_like(self.records, new)
+        both, size = old.joined(_shaped_like(new, old), places), len(old)
 
-        def merged(old: Array, new: Array) -> Array:
-            column = np.concatenate([old, new[fresh]])
-            column[places] = np.where(pd.isna(new), column[places], new)
-            return column
+        def filled(cells: Array, before: Array) -> Array:
+            cells = cells.astype(np.result_type(cells, before) if size else cells.dtype)
+            if size:
+                cells[:size] = np.where(pd.isna(cells[:size]), before, cells[:size])
+            return cells
 
-        notes = {
-            name: merged(*(part.notes.get(name, np.full(len(part), None)) for part in (self, more)))
-            for name in self.notes | more.notes
-        }
-        rows = concat_rows([self.rows, take_rows(more.rows, fresh)])
-        if is_rounded.any():  # the rounded settings are those that were really used
-            rows[places[is_rounded]] = more.rows[is_rounded]
-        results = merged(self._results_shaped_like(more), more._results_shaped_like(self))
-        failed = merged(self.failed, more.failed)
-        return replace(self, rows=rows, results=results, failed=failed, notes=notes)
+        ids, status = filled(both.ids, old.ids), both.status.copy()
+        waiting = np.flatnonzero(status[:size] < Status.DONE)
+        status[waiting] = np.maximum(status[waiting], old.status[waiting])
+        is_blank = pd.isna(ids)
+        last = max((int(key) for key in map(id_key, ids[~is_blank]) if key.isdigit()), default=0)
+        ids[is_blank] = numbers = list(range(last + 1, last + 1 + is_blank.sum()))
+        notes = {name: filled(both.column(name), old.column(name)) for name in both.columns}
+        records = replace(both, y=filled(both.y, old.y), ids=ids, status=status, columns=notes)
+        return replace(self, records=records, numbered=self.numbered.union(numbers))
 
     def frame(self) -> pd.DataFrame:
         """The whole campaign as one plain table."""
-        table = self.table(self.rows)
+        table, records = self.table(self.rows), self.records
         is_table = is_into_dataframe(table) or (isinstance(table, np.ndarray) and table.ndim == 2)
         runs = as_frame(table) if is_table else pd.DataFrame({"run": list(table)})
-        columns = {**result_columns(self.results), FAILED: self.failed, **self.notes}
-        outcomes = pd.DataFrame(columns).infer_objects()
-        return pd.concat([runs.reset_index(drop=True), outcomes], axis=1)
-
-    def _results_shaped_like(self, other: Self) -> Array:
-        """Runs without any result do not yet say how many outputs a run has."""
-        mine, theirs = self.results.shape[1:], other.results.shape[1:]
-        if mine == theirs or (len(self.done) and not len(other.done)):
-            return self.results
-        if len(self.done):
-            raise ValueError(
-                f"A run's result has shape {mine} so far, but {theirs} in the new runs."
-            )
-        return np.full((len(self), *(theirs if len(other.done) else ())), np.nan)
+        failed = records.status == Status.FAILED
+        outcomes = pd.DataFrame({**result_columns(records.y), FAILED: failed, **records.columns})
+        frame = pd.concat([runs.reset_index(drop=True), outcomes.infer_objects()], axis=1)
+        frame.insert(0, RUN_ID + "_" * (RUN_ID in frame), pd.Series(records.ids).infer_objects())
+        return frame
 
 
-def _as_runs(X: Rows) -> Rows:
-    """Rows with no space to say what they are: a frame, a matrix, or whatever a model may take."""
-    first = X[0] if isinstance(X, list | tuple) and len(X) else None
-    if is_into_dataframe(X) or type(X) is dict or isinstance(first, Mapping):
-        return as_frame(X)
-    if isinstance(first, list | tuple) and len(set(map(len, X))) == 1:
-        matrix = np.asarray(X)
-        X = matrix if matrix.dtype.kind in "biuf" else as_frame(X).infer_objects()
-    X = as_rows(X)
-    if isinstance(X, np.ndarray) and X.dtype.kind in "biuf":
-        return check_array(
-            X, dtype=None, allow_nd=True, ensure_all_finite=False, ensure_min_samples=0
-        )
-    return X
+def _shaped_like(records: Records, other: Records) -> Records:
+    """Runs without any result do not yet say how many outputs a run has, or their names."""
+    if not pd.isna(records.y).all() or (pd.isna(other.y).all() and records.y.ndim == 1):
+        return records
+    y = np.full((len(records), *other.y.shape[1:]), None if other.y.dtype == object else np.nan)
+    return replace(records, y=y, outputs=other.outputs)

@@ -8,7 +8,8 @@ import pandas as pd
 from skactive.design.sequential import forecasts
 from skactive.design.sequential.campaign import Campaign
 from skactive.design.sequential.history import History
-from skactive.inputs import Floats, check_choice
+from skactive.inputs import Floats, Objective, Status, check_choice
+from skactive.spaces.domain import mixtures, passes_function, unit_levels
 from skactive.spaces.space import Space
 
 if TYPE_CHECKING:
@@ -20,22 +21,22 @@ _RUN_STYLE: dict[str, Any] = {"s": 22, "color": "0.2", "edgecolors": "white", "z
 _FAILED_STYLE: dict[str, Any] = {"marker": "x", "color": "C3", "label": "failed", "zorder": 3}
 
 
-def progress(history: History, direction: int, ax: "Axes | None") -> "Axes":
+def plot_progress(history: History, objective: Objective, ax: "Axes | None") -> "Axes":
     """Results against the number of the run."""
-    ax = _axes(ax)
-    for output in np.atleast_2d(history.y.T):
-        ax.scatter(history.done + 1, output, label="result", **_RUN_STYLE)
-    if direction and len(history.done):
-        best = direction * np.maximum.accumulate(direction * history.y)
-        ax.step(history.done + 1, best, where="post", label="best so far")
-    _mark_failures(ax, np.flatnonzero(history.failed) + 1.0)
+    ax, y, numbers = _axes(ax), history.done.y, history.records.where(Status.DONE) + 1
+    for output in np.atleast_2d(y.T):
+        ax.scatter(numbers, output, label="result", **_RUN_STYLE)
+    if objective and len(y):
+        best = objective.signed(np.maximum.accumulate(objective.signed(y)))
+        ax.step(numbers, best, where="post", label="best so far")
+    _mark_failures(ax, history.records.where(Status.FAILED) + 1.0)
     ax.set(xlabel="run", ylabel="result")
     ax.locator_params(axis="x", integer=True)
     ax.legend()
     return ax
 
 
-def importance(shares: pd.Series, ax: "Axes | None") -> "Axes":
+def plot_importance(shares: pd.Series, ax: "Axes | None") -> "Axes":
     """One bar per factor, the largest on top."""
     ax, ordered = _axes(ax), shares.sort_values()
     ax.barh([str(name) for name in ordered.index], ordered.to_numpy())
@@ -43,7 +44,7 @@ def importance(shares: pd.Series, ax: "Axes | None") -> "Axes":
     return ax
 
 
-def surrogate(campaign: Campaign, factors: Any, ax: "Axes | None") -> "Axes":
+def plot_surrogate(campaign: Campaign, factors: Any, ax: "Axes | None") -> "Axes":
     """A slice of the model through one run."""
     history, space = campaign.history, campaign.space
     if factors is None:
@@ -54,22 +55,22 @@ def surrogate(campaign: Campaign, factors: Any, ax: "Axes | None") -> "Axes":
         raise ValueError(f"A plot can show one or two factors; got {names}.")
     known = [str(name) for name in space.names]
     columns = [known.index(check_choice(str(name), "factor", known)) for name in names]
-    order = np.argsort((campaign.direction or 1) * history.y, axis=0)
-    anchor = history.rows[history.done[order[-1 if campaign.direction else len(order) // 2]]]
+    median = history.done.X[np.argsort(history.done.y, axis=0)[len(history.done) // 2]]
+    anchor = history.rows[history.leaders(campaign.objective)[0]] if campaign.objective else median
 
     ticks = [_ticks(space, j, _LINE_POINTS if len(names) == 1 else _MAP_POINTS) for j in columns]
     mesh = np.meshgrid(*ticks)
     rows = np.tile(anchor, (mesh[0].size, 1))
     rows[:, columns] = np.column_stack([part.ravel() for part in mesh])
     band = forecasts.forecast(campaign, rows, 0.95)
-    if not space.mixtures:  # a slice along one share of a mixture would be all blank
-        band[~(space.linear.satisfied(rows) & space.passes_function(rows))] = np.nan
+    if not mixtures(space):  # a slice along one share of a mixture would be all blank
+        band[~(space.linear.satisfied(rows) & passes_function(space, rows))] = np.nan
 
     ax = _axes(ax)
-    done, failed = history.rows[history.done][:, columns], history.rows[history.failed][:, columns]
+    done, failed = history.done.X[:, columns], history.rows_where(Status.FAILED)[:, columns]
     if len(names) == 1:
         _draw_band(ax, ticks[0], band, bool(space.categorical[columns[0]]))
-        ax.scatter(done[:, 0], history.y, label="runs", **_RUN_STYLE)
+        ax.scatter(done[:, 0], history.done.y, label="runs", **_RUN_STYLE)
         _mark_failures(ax, failed[:, 0])
         ax.set_ylabel("result")
     else:
@@ -92,7 +93,7 @@ def _axes(ax: "Axes | None") -> "Axes":
 
 
 def _ticks(space: Space, j: int, n: int) -> Floats:
-    unit = space.unit_levels(j, n) if space.discrete[j] else np.linspace(0, 1, n)
+    unit = unit_levels(space, j, n) if space.discrete[j] else np.linspace(0, 1, n)
     return space.factors[space.names[j]].from_unit(unit)
 
 

@@ -1,18 +1,21 @@
 """Evaluate a batch of runs, handing over each outcome as soon as it is known."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
+import pandas as pd
 from joblib import effective_n_jobs
 
-from skactive.inputs import parallel_map
+from skactive.inputs import Records, parallel_map
 
 Run = dict[Any, Any]
 Catch = type[Exception] | tuple[type[Exception], ...]
 
 
-def evaluate(
+def evaluate_runs(
     objective: Callable[..., Any], runs: list[Run], catch: Catch, n_jobs: int | None
 ) -> Iterator[tuple[int, Any]]:
     """Yield the position and the result of each run; None if it raised an error in ``catch``.
@@ -51,3 +54,44 @@ def _attempt_in_worker(
         return position, _attempt(objective, run, catch), None
     except (Exception, KeyboardInterrupt) as error:
         return position, None, error
+
+
+def read_outcomes(
+    read: Callable[[pd.DataFrame, list[Any], list[bool]], Records],
+    runs: pd.DataFrame,
+    results: dict[int, Any],
+    shape: tuple[int, ...] | None,
+) -> tuple[Records | None, list[ValueError]]:
+    """The records of a batch, less the runs whose result is unreadable, and the errors for those.
+
+    A result must have the ``shape`` of earlier ones or, if there are none, the commonest one.
+    """
+    cells = {
+        at: np.squeeze(np.asarray(result, dtype=object)) for at, result in sorted(results.items())
+    }
+    failed = {at: bool(np.all(pd.isna(cell))) for at, cell in cells.items()}
+    if shape is None:
+        shapes = Counter(cell.shape for at, cell in cells.items() if not failed[at])
+        shape = max(shapes, key=shapes.__getitem__, default=())
+
+    def records(positions: list[int]) -> Records:
+        for at in positions:
+            if not failed[at] and cells[at].shape != shape:
+                raise ValueError(f"A run's result has shape {shape}, but got {results[at]!r}.")
+        y = [
+            np.full(shape, None).tolist() if failed[at] else cells[at].tolist() for at in positions
+        ]
+        return read(runs.iloc[positions], y, [failed[at] for at in positions])
+
+    errors = {}
+    try:
+        return records(list(cells)) if cells else None, []
+    except ValueError:
+        for at in cells:
+            try:
+                records([at])
+            except ValueError as error:
+                error.add_note(f"The objective returned it for {runs.iloc[at].to_dict()}.")
+                errors[at] = error
+    kept = [at for at in cells if at not in errors]
+    return records(kept) if kept else None, list(errors.values())

@@ -1,232 +1,198 @@
-"""Fit an estimator to a history, and present it to strategies."""
+"""The model of a campaign's results, behind one interface for any estimator."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import is_classifier
-from sklearn.compose import ColumnTransformer
 from sklearn.exceptions import NotFittedError
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
-from sklearn.utils import get_tags
 
 from skactive.design.sequential.history import History
-from skactive.inputs import Floats, Rows, seeded_clone, take_rows
-from skactive.models.bayesian import BayesianModel, ParametricModel
-from skactive.models.beliefs import Belief, make_belief
-from skactive.models.beliefs.gaussian import NativeBelief
+from skactive.inputs import Floats, Objective, Records, Rows, n_rows, seeded_clone
+from skactive.models.beliefs import Belief, fit_estimator, make_belief, unwrap
+from skactive.models.beliefs.families import has_prior, own_process
+from skactive.models.beliefs.gaussian import LatentBelief
+from skactive.models.beliefs.levels import fit_steps, fit_with_levels
 from skactive.models.gp import GaussianProcess
 from skactive.models.gp.latent import LatentProcess
-from skactive.spaces.space import Space
+from skactive.models.gp.regressor import fit_encoded
+from skactive.models.posterior import Posterior
+from skactive.spaces import Space
+from skactive.spaces.sampling import sample_unit
+from skactive.spaces.space import as_space
 
-EMPHASIS = {1: "high", -1: "low", 0: None}
 _FIRST_CHECKPOINT = 64
-_TABLE_READERS = (ColumnTransformer, FunctionTransformer, GaussianProcess, ParametricModel)
+_PROBE_RUNS = 256
 
 
 @dataclass(frozen=True)
-class View:
-    """A belief, and how runs become the rows that it takes.
-
-    Parameters
-    ----------
-    belief : Belief
-    rows : callable
-        From runs in the form of a history's rows.
-    rows_from_unit : callable
-        From runs of the space in unit form.
-    to_results : callable
-        From the scale of the belief's means to that of the results.
-    """
-
-    belief: Belief
-    rows: Callable[[Rows], Rows]
-    rows_from_unit: Callable[[Floats], Rows]
-    to_results: Callable[[Floats], Floats] = np.asarray
-
-    @property
-    def is_smooth(self) -> bool:
-        """Whether the predictions have slopes for a search to follow."""
-        return self.belief.family in ("gp", "linear", "svm")
-
-
 class Surrogate:
-    """The model of one state of a campaign. It is fitted when first needed.
+    """Any estimator as the model of one state of a campaign. It is fitted when first needed.
 
     Parameters
     ----------
-    template : estimator or None
+    template : estimator
     history : History
-    direction : {1, -1, 0}
+    objective : Objective
     seed : int
     last : LatentProcess, optional
-        A fit of the library's Gaussian process to the first results, kept to resume from.
+        An earlier fit of the library's Gaussian process, to resume from.
     """
 
-    def __init__(
-        self,
-        template: Any,
-        history: History,
-        direction: int,
-        seed: int,
-        last: LatentProcess | None = None,
-    ) -> None:
-        self.template = GaussianProcess() if template is None else template
-        self.history, self.direction, self.seed, self.last = history, direction, seed, last
-        self.is_own = type(self.template) is GaussianProcess
+    template: Any
+    history: History
+    objective: Objective
+    seed: int
+    last: LatentProcess | None = None
 
-    @property
-    def has_prior(self) -> bool:
-        """Whether the model can predict before any result."""
-        return isinstance(_last_step(self.template), BayesianModel)
-
-    @property
-    def needs_ranges(self) -> bool:
-        """Whether a fit depends on the ranges of the factors, and not only on the results."""
-        if len(self.history.done):
-            return self.is_own and self.template.space is None
-        return self.has_prior and isinstance(self.template, Pipeline)  # its steps need rows to fit
+    @cached_property
+    def estimator(self) -> Any:
+        """The fitted estimator, which takes tables in the user's units."""
+        if not len(self.history.done) and not has_prior(self.template):
+            raise NotFittedError("No run has a result yet, so there is no model.")
+        return self._fit(seeded_clone(self.template, self.seed))
 
     @property
     def latest(self) -> LatentProcess | None:
         """What the next fit can resume from."""
         return self.last
 
-    @cached_property
-    def estimator(self) -> Any:
-        """The fitted estimator, which takes tables in the user's units."""
-        history = self.history
-        if not len(history.done) and not self.has_prior:
-            raise NotFittedError("No run has a result yet, so there is no model.")
-        if self.is_own:
-            return self._fit_own()
-        estimator = seeded_clone(self.template, self.seed)
-        if (encoder := _level_encoder(history)) and not _reads_tables(estimator):
-            estimator = Pipeline([("levels", encoder), ("model", estimator)])
-        if len(history.done):
-            return estimator.fit(self._measured_table, history.y)
-        if isinstance(estimator, Pipeline) and len(estimator) > 1 and history.space is not None:
-            estimator[:-1].fit(history.space.sample(256, random_state=0))
-        return estimator
-
-    def table_view(self) -> View:
-        """The fitted estimator, on tables."""
-        belief = make_belief(self.estimator, self._measured_table, self.history.y, self.seed)
-        return View(belief, self.history.table, lambda unit: self._space.decode(unit))
-
-    def closest_view(self) -> View:
-        """The model on the scales where it is Gaussian, which are those to seek an optimum on."""
-        if not self.is_own or self.history.space is None:
-            return self.table_view()
-        latent = self.estimator.latent_
-        belief = NativeBelief(latent, latent.unit, latent.targets, self.seed, "gp")
-        return View(belief, self._space.to_unit, np.asarray, lambda z: latent.warp.inverse(z)[0])
-
-    def blind_view(self) -> View:
-        """No model: only where the finished runs lie."""
-        history = self.history
-        rows = history.table if history.space is None else history.space.to_unit
-        finished = np.union1d(history.done, np.flatnonzero(history.failed))
-        X = rows(take_rows(history.rows, finished))
-        return View(make_belief(None, X, history.results[finished], self.seed), rows, np.asarray)
-
     @property
-    def is_informed(self) -> bool:
-        """Whether the results differ at all; until they do, a model knows nothing."""
-        y = self.history.y
-        return len(y) > 1 and bool((y != y[0]).any())
+    def needs_ranges(self) -> bool:
+        """Whether a fit depends on the ranges of the factors, and not only on the results."""
+        is_prior = not len(self.history.done) and has_prior(self.template)
+        return is_prior and bool(unwrap(self.template).steps)  # they need rows to fit
 
-    @property
-    def task(self) -> str:
-        """What strategies call the kind of result."""
-        return "classification" if is_classifier(self.template) else "regression"
+    def fit(self) -> None:
+        """Fit now, so that an error comes before the history is kept."""
+        _ = self.estimator
 
-    @property
-    def _space(self) -> Space:
-        assert self.history.space is not None
-        return self.history.space
+    def belief(self) -> Belief:
+        """The fitted estimator's belief, on tables."""
+        return make_belief(self.estimator, self._records, self.seed)
+
+    def latent_belief(self) -> Belief:
+        """The belief on the scales where it is Gaussian, which are those to seek an optimum on."""
+        return self.belief()
 
     @cached_property
-    def _measured_table(self) -> Rows:
-        return self.history.table(take_rows(self.history.rows, self.history.done))
+    def _records(self) -> Records:
+        return Records.of(self.history.table(self.history.done.X), self.history.done.y)
 
-    def _fit_own(self) -> GaussianProcess:
-        history, settings = self.history, vars(self.template)
-        emphasis = settings["emphasis"] or EMPHASIS[self.direction]
-        model = GaussianProcess(**self.template.get_params(deep=False) | {"emphasis": emphasis})
-        if history.y.ndim > 1:
+    def _fit(self, estimator: Any) -> Any:
+        if not np.isnan(self.history.done.noise).all() and own_process(estimator) is None:
+            raise ValueError("The noise of each run can only be given to a GaussianProcess.")
+        records, space = self._records, self.history.space
+        table = (
+            records.X
+            if len(records) or space is None
+            else space.sample(_PROBE_RUNS, random_state=0)
+        )
+
+        def fit(model: Any, table: Rows) -> Any:
+            if len(records):
+                return fit_estimator(model, replace(records, X=table))
+            return fit_steps(model, table) if n_rows(table) else model
+
+        return fit_with_levels(fit, estimator, table, space)
+
+
+class ProcessSurrogate(Surrogate):
+    """The library's Gaussian process, bare or wrapped, told the space and the objective."""
+
+    @property
+    def latest(self) -> LatentProcess | None:
+        return vars(self).get("_checkpoint", self.last)
+
+    @property
+    def needs_ranges(self) -> bool:
+        parts = unwrap(self.template)
+        return len(self.history.done) > 0 and not parts.steps and parts.model.space is None
+
+    def latent_belief(self) -> Belief:
+        parts, space = unwrap(self.estimator), self.history.space
+        process, latent = parts.model, parts.model.latent_
+
+        def unwarp(values: Floats) -> Floats:
+            return parts.to_target_units(latent.warp.inverse(values)[0])
+
+        def posterior(unit: Floats) -> Posterior:
+            if space is not None and process.space_ is not space:
+                unit = process.space_.encode(parts.features(space.decode(unit)))
+            return latent.posterior(unit)
+
+        is_bare = type(process).fit is GaussianProcess.fit and len(latent.unit) == len(
+            self._records
+        )
+        if space is None or not is_bare or np.diff(unwarp(np.array([0.0, 1.0]))) < 0:
+            return self.belief()
+        records = Records.of(space.to_unit(self.history.done.X), latent.targets)
+        return LatentBelief(posterior, records, unwarp, self.seed)
+
+    def _fit(self, estimator: Any) -> Any:
+        done, space, parts = self.history.done, self.history.space, unwrap(estimator)
+        if done.y.ndim > 1:
             raise ValueError(
-                f"GaussianProcess models one result per run, not {history.y.shape[1]}. Combine "
+                f"GaussianProcess models one result per run, not {done.y.shape[1]}. Combine "
                 "them into one, or pass an estimator that takes several."
             )
-        if history.space is None:
-            return model.fit(self._measured_table, history.y)
-        model.space, unit = history.space, history.space.to_unit(history.rows[history.done])
+        process = parts.model
+        process.emphasis = process.emphasis or self.objective.emphasis
+        process.noise, relative = known_noise(done, process.noise)
+        if space is not None and not parts.steps:
+            process.space = space
+        if type(process).fit is not GaussianProcess.fit:
+            return super()._fit(estimator)
+        if process is estimator and space is not None:
+            unit, y = space.to_unit(done.X), done.y
+        else:
+            estimator = super()._fit(estimator)
+            parts = unwrap(estimator)
+            process, training = parts.model, parts.training(self._records)
+            if process.space is None and space is not None:
+                process.space = _image(space, parts.features)
+            space = as_space(process.space or process.space_)
+            unit, y = space.encode(training.X), training.y
         # Resuming from a fit to a set number of first results, rather than from whichever came
         # last, makes the model depend on the history alone: a reloaded campaign gets the same one.
-        size = _checkpoint(len(unit))
-        if not size:
-            return model.fit_encoded(history.space, unit, history.y)
-        if self.last is None or not np.array_equal(self.last.unit, unit[:size]):
-            self.last = model.fit_encoded(history.space, unit[:size], history.y[:size]).latent_
-        return model.fit_encoded(history.space, unit, history.y, self.last)
+        last, size, relative = self.last, _checkpoint_size(len(y)), np.resize(relative, len(y))
+        if size and (last is None or not np.array_equal(last.unit, unit[:size])):
+            last = fit_encoded(process, space, unit[:size], y[:size], None, relative[:size])
+        vars(self)["_checkpoint"] = last = last if size else None
+        fit_encoded(process, space, unit, y, last, relative)
+        return estimator
 
 
-def _checkpoint(n: int) -> int:
+def make_surrogate(template: Any, *state: Any) -> Surrogate:
+    """The surrogate that suits an estimator, with the other fields of :class:`Surrogate`."""
+    return (Surrogate if own_process(template) is None else ProcessSurrogate)(template, *state)
+
+
+def known_noise(done: Records, default: float | None) -> tuple[float | None, Floats]:
+    """The noise of a typical run, if it is known, and each run's noise variance over that one's."""
+    variance = done.noise**2
+    if np.isnan(variance).all():
+        return default, np.ones(len(done))
+    typical = np.nanmedian(variance) if default is None else default**2
+    typical = typical or np.nanmax(variance)
+    return float(np.sqrt(typical)), np.nan_to_num(variance / (typical or 1.0), nan=1.0)
+
+
+def _image(space: Space, features: Callable[[Rows], Rows]) -> Space:
+    """The box that some steps turn a space into, which is the space itself if they do nothing."""
+    unit = sample_unit(space, _PROBE_RUNS, "sobol", 0)
+    table = space.decode(np.vstack([unit, unit.round(), 0 * unit[:1], 1 + 0 * unit[:1]]))
+    seen = features(table)
+    return (
+        space if isinstance(seen, pd.DataFrame) and seen.equals(table) else Space.from_table(seen)
+    )
+
+
+def _checkpoint_size(n: int) -> int:
     """How many first results a fit to ``n`` resumes from; none while a fresh fit is as quick."""
     size, following = 0, _FIRST_CHECKPOINT
     while following <= n:
         size, following = following, following + following // 4
     return size
-
-
-def needs_few_results(template: Any) -> bool:
-    """Whether an estimator is sound on two results, as neighbours or a search are not."""
-    bayesian = GaussianProcess | GaussianProcessRegressor | BayesianModel
-    return template is None or isinstance(_last_step(template), bayesian)
-
-
-def _last_step(estimator: Any) -> Any:
-    return estimator[-1] if isinstance(estimator, Pipeline) else estimator
-
-
-def _level_encoder(history: History) -> ColumnTransformer | None:
-    """A step that turns the factors with unordered levels into indicators, if there are any."""
-    if (space := history.space) is not None:
-        names = [name for name, kind in zip(space.names, space.categorical, strict=True) if kind]
-    elif isinstance(history.rows, pd.DataFrame):
-        names = list(history.rows.select_dtypes(exclude=["number", "bool"]))
-    else:
-        names = []
-    if not names:
-        return None
-    # As text, any levels can be sorted and compared, None and mixed types included.
-    as_text = FunctionTransformer(_as_text)
-    indicators = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
-    encode = Pipeline([("text", as_text), ("indicators", indicators)])
-    return ColumnTransformer([("levels", encode, names)], remainder="passthrough")
-
-
-def _as_text(table: pd.DataFrame) -> Any:
-    return table.to_numpy(dtype=object).astype(str)
-
-
-def _reads_tables(estimator: Any) -> bool:
-    """Whether an estimator, or a part of it, deals with columns of levels itself."""
-    parts = [estimator, *estimator.get_params(deep=True).values()]
-    return any(
-        isinstance(part, _TABLE_READERS) or (hasattr(part, "transform") and _takes_levels(part))
-        for part in parts
-    )
-
-
-def _takes_levels(transformer: Any) -> bool:
-    # A transformer from elsewhere is taken to have been written for the user's table.
-    if not type(transformer).__module__.startswith("sklearn."):
-        return True
-    return bool(get_tags(transformer).input_tags.categorical)

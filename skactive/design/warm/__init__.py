@@ -1,5 +1,3 @@
 """Start a campaign from past ones."""
 
 from skactive.design.warm.sources import add_past_task
-
-__all__ = ["add_past_task"]

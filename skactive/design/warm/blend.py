@@ -1,7 +1,7 @@
 """Weigh the past's belief against a model that knows only the new results."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -11,7 +11,7 @@ from skactive.design.warm.process import WarmProcess, log_slope
 from skactive.inputs import Floats
 from skactive.models.beliefs import RegressionBelief
 from skactive.models.gp.latent import LatentProcess
-from skactive.models.posterior import Posterior
+from skactive.models.posterior import Posterior, rescaled
 from skactive.spaces import Space
 
 # Optimism correction, in nats by the number of results: fitted hyperparameters inflate the
@@ -48,13 +48,7 @@ class Blend:
         """The joint belief about the standardised response, at runs in unit form."""
         cold = self.cold.posterior(self.space.decode(unit))
         centre, spread = (float(part[0]) for part in self.warm.warp.inverse(np.zeros(1)))
-        standardised = replace(
-            cold,
-            mean=(cold.mean - centre) / spread,
-            variance=cold.variance / spread**2,
-            noise=cold.noise / spread**2,
-            scale=_scale(cold) / spread,
-        )
+        standardised = rescaled(cold, (cold.mean - centre) / spread, 1 / spread)
         return mix(self.warm.posterior(unit), standardised, self.share)
 
 

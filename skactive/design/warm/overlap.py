@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skactive.inputs import Floats
+from skactive.inputs import Floats, listing
 from skactive.meta import PastTask
 from skactive.spaces import Categorical, Real, Space
 from skactive.spaces.factors import NumericFactor
 from skactive.spaces.shorthand import Factor
-from skactive.spaces.tables import listing, read_levels, widen_levels
+from skactive.spaces.tables import read_levels, widen_levels
 
 
 class Overlap:

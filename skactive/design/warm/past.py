@@ -12,10 +12,9 @@ from sklearn.utils.validation import check_is_fitted
 
 from skactive.design.warm.overlap import Overlap, stack_runs
 from skactive.design.warm.surfaces import Surfaces
-from skactive.inputs import Floats
+from skactive.inputs import Floats, Objective, as_frame
 from skactive.meta import MetaWarmStart
 from skactive.spaces import Space
-from skactive.spaces.tables import as_frame
 
 _MOST_REMEMBERED = 4
 Value = TypeVar("Value")
@@ -35,16 +34,17 @@ class Past:
         return inputs, self.surfaces(inputs)
 
 
-def check_meta_model(meta_model: Any, direction: int) -> None:
+def check_meta_model(meta_model: Any, objective: Objective) -> None:
     """Refuse anything but a fitted meta model whose idea of better is the designer's."""
     if not isinstance(meta_model, MetaWarmStart):
         raise TypeError(f"meta_model must be a fitted MetaWarmStart or None; got {meta_model!r}.")
     check_is_fitted(meta_model, msg="meta_model has no past tasks yet; call its fit first.")
-    if direction and (direction > 0) != bool(meta_model.greater_is_better):
+    fitted_with = {bool(task.greater_is_better) for task in meta_model.tasks_.values()}
+    if objective and fitted_with != {(higher := objective.greater_is_better)}:
         raise ValueError(
-            f"The goal is to {'maximize' if direction > 0 else 'minimize'}, but meta_model has "
-            f"greater_is_better={meta_model.greater_is_better}. Fit it with "
-            f"greater_is_better={direction > 0}, on results where that holds."
+            f"The goal is to {'maximize' if higher else 'minimize'}, but meta_model has "
+            f"greater_is_better={not higher}. Fit it with greater_is_better={higher}, on results "
+            "where that holds."
         )
 
 

@@ -28,6 +28,7 @@ _SIGN_CHANCES = np.array([0.78, 0.1, 0.12])
 _NOVELTY, _SCATTER = 0.3, 0.4
 _LEVEL_VARIANCE = 30.0
 _SCALE_PRIOR_RUNS = 1.0
+_LEAST_NOISE, _NOISE_ITERATIONS = 1e-9, 4
 _WARPING_STEP, _MOST_WARPING_STEPS = 1.5, 3
 # Tempered likelihood: the task weights are misspecified, as no past task equals the new one.
 _TEMPERING = 0.5
@@ -45,6 +46,8 @@ class WarmProcess:
         Their results.
     warping : float
         The warp parameter.
+    noise : float
+        The noise variance, relative to the squared scale.
 
     Attributes
     ----------
@@ -58,21 +61,23 @@ class WarmProcess:
         The log density of the results.
     """
 
-    def __init__(self, past: Past, unit: Floats, scaled: ScaledResults, warping: float) -> None:
+    def __init__(
+        self, past: Past, unit: Floats, scaled: ScaledResults, warping: float, noise: float
+    ) -> None:
         self.past, self.unit, surfaces = past, unit, past.surfaces
         self.scaled, self.warp = scaled, scaled.warp(warping)
         self.targets = targets = self.warp.forward(scaled.clipped)[: len(unit)]
         self._novelty = _NOVELTY / max(surfaces.variance, 1.0)
         self._inputs, responses = past.at(unit)
         novel = self._novel_covariance(self._inputs, self._inputs) + _LEVEL_VARIANCE
-        before = past.weights.to_numpy()
-        fits, _ = _match(inverse_root(novel, surfaces.noise), responses, targets)
+        before, noises = past.weights.to_numpy(), noise * scaled.relative_noise[: len(unit)]
+        fits, _ = _match(inverse_root(novel, noises), responses, targets)
         self.weights: Floats = softmax(np.log(before) + _TEMPERING * fits)
         # The covariance between tasks averages prior and posterior weights, so it cannot collapse.
         self._spread = np.sqrt(_SCATTER * (self.weights + before) / 2)
 
         mean, self._loadings = self._prior(responses)
-        self._whitener = inverse_root(novel + self._loadings @ self._loadings.T, surfaces.noise)
+        self._whitener = inverse_root(novel + self._loadings @ self._loadings.T, noises)
         fits, scales = _match(self._whitener, np.outer(mean, _SIGNS), targets)
         chances = softmax(fits + np.log(_SIGN_CHANCES))
         self.trust = float(chances[0])
@@ -81,18 +86,32 @@ class WarmProcess:
         self._slope = chances @ slopes
         self._slope_sd = np.sqrt(chances @ (slopes - self._slope) ** 2)
         self._scale = np.sqrt(chances @ scales**2)
+        self.kernel, self.noise = surfaces.kernel, noise * self._scale**2
         self._white_mean, self._white_targets = self._whitener @ mean, self._whitener @ targets
 
     @classmethod
-    def fit(cls, past: Past, unit: Floats, y: Floats, emphasis: str | None) -> Self:
+    def fit(
+        cls, past: Past, unit: Floats, scaled: ScaledResults, noise: float | None, warps: bool
+    ) -> Self:
         """Condition on the results, with the share of the past's warp that explains them best."""
-        scaled = ScaledResults(y if len(y) else np.zeros(1), emphasis, robust=True)
-        # The new results span less than a past task's did, so they may need less of its warping.
-        n_warpings = 1 + min(int(abs(past.surfaces.warping) / _WARPING_STEP), _MOST_WARPING_STEPS)
-        warpings = np.linspace(0, past.surfaces.warping, n_warpings if len(y) > 2 else 1)
-        return max(
-            (cls(past, unit, scaled, warping) for warping in warpings), key=lambda p: p.log_evidence
+        # The new results span less than a past task's did, so they may need less of its warp.
+        most = past.surfaces.warping * (warps and len(unit) > 2)
+        warpings = np.linspace(
+            0, most, 1 + min(int(abs(most) / _WARPING_STEP), _MOST_WARPING_STEPS)
         )
+        if noise is None:
+            processes = (
+                cls(past, unit, scaled, warping, past.surfaces.noise) for warping in warpings
+            )
+            return max(processes, key=lambda process: process.log_evidence)
+        # A known noise is relative to the unknown scale, so the two are found by fixed-point
+        # iteration.
+        variance, scale = max(scaled.noise_share(noise), _LEAST_NOISE), 1.0
+        for _ in range(_NOISE_ITERATIONS):
+            process = cls(past, unit, scaled, 0.0, variance / scale**2)
+            scale = process._scale
+        process.noise = variance
+        return process
 
     def posterior(self, unit: Floats) -> Posterior:
         """The joint belief at runs in unit form, with the three signs merged into one Gaussian."""
@@ -111,7 +130,7 @@ class WarmProcess:
         return Posterior(
             mean=explained @ self._white_targets + self._slope * unexplained_mean,
             variance=np.maximum(variance, 0.0) * scale**2,
-            noise=surfaces.noise * scale**2,
+            noise=self.noise,
             loadings=loadings,
             explained=explained,
             kernel=self._novel_covariance,

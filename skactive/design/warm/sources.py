@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from narwhals.stable.v2.dependencies import is_into_dataframe
 
+from skactive.inputs import Floats, as_frame, listing
+from skactive.inputs.objective import as_objective
+from skactive.inputs.runs import RunTable, read_runs
+from skactive.inputs.tables import is_missing
 from skactive.meta import MetaWarmStart
-from skactive.spaces.categorical import is_missing
 from skactive.spaces.space import as_space
-from skactive.spaces.tables import as_frame, is_unnamed, listing
-
-_GOALS = {"maximize": True, "minimize": False}
 
 
 def add_past_task(
@@ -30,7 +31,8 @@ def add_past_task(
     meta_model : MetaWarmStart
         It is updated in place.
     source : BayesianDesigner, search, DataFrame or dict
-        A designer or its ``history_``; or a fitted scikit-learn search or its ``cv_results_``.
+        A designer or its ``history_``; a fitted scikit-learn search or its ``cv_results_``; or a
+        fitted :class:`FeatureSetSearch`.
         Runs without a result are left out.
     name : hashable
         What to call the task.
@@ -56,6 +58,8 @@ def add_past_task(
     """
     if name in getattr(meta_model, "tasks_", ()):
         raise ValueError(f"meta_model already has a task named {name!r}; choose another name.")
+    if hasattr(source, "to_meta_data"):  # a feature search, which describes its data itself
+        return meta_model.partial_fit(**source.to_meta_data(name))
     runs, results, greater_is_better = _read(source, metric)
     if greater_is_better not in (None, meta_model.greater_is_better):
         raise ValueError(
@@ -72,11 +76,10 @@ def add_past_task(
 
 def _read(source: Any, metric: str | None) -> tuple[pd.DataFrame, Any, bool | None]:
     """The runs, their results, and whether higher is better, if the source says."""
-    if hasattr(source, "history_"):
-        runs, results = _read_history(source.history_)
-        if source.space is not None:
-            runs = runs[as_space(source.space).names]
-        return runs, results, _GOALS.get(source.goal)
+    if hasattr(source, "history_") and hasattr(source, "goal"):
+        objective, space = as_objective(source.goal), source.space
+        runs, results = _read_history(source.history_, space and as_space(space).names)
+        return runs, results, objective.greater_is_better if objective else None
     if hasattr(source, "cv_results_"):
         refit = getattr(source, "refit", None)
         chosen = refit if getattr(source, "multimetric_", False) else None
@@ -84,25 +87,21 @@ def _read(source: Any, metric: str | None) -> tuple[pd.DataFrame, Any, bool | No
         source = source.cv_results_
     if isinstance(source, Mapping | pd.DataFrame) and "params" in source:
         return *_read_search(source, metric or "score"), True
-    if "result" in getattr(source, "columns", ()):
-        return *_read_history(as_frame(source)), None
+    if is_into_dataframe(source):
+        return *_read_history(as_frame(source), None), None
     raise TypeError(
         "Expected a designer that has runs, its history_, a fitted search or its cv_results_; "
         f"got {type(source).__name__}."
     )
 
 
-def _read_history(history: pd.DataFrame) -> tuple[pd.DataFrame, pd.Series]:
-    if "result" not in history:
-        raise ValueError("A past task needs one result per run, but this campaign has several.")
-    names, results = [name for name in history if not is_unnamed(name)], history["result"]
-    if "failed" in names:
-        results = results.mask(history["failed"].isin([True]))
-    # Notes follow the result and the failures, unless the columns have been rearranged.
-    at = names.index("result")
-    if at and names[at + 1 : at + 2] == ["failed"]:
-        names = names[:at]
-    return history[[name for name in names if name not in ("result", "failed")]], results
+def _read_history(table: pd.DataFrame, factors: Any) -> tuple[pd.DataFrame, Floats]:
+    if len(RunTable.of(table, factors).results) != 1:
+        raise ValueError(
+            f"A past task needs one column 'result'; got {listing(list(table.columns))}."
+        )
+    done = read_runs(table, factors=factors).done
+    return done.X, done.y
 
 
 def _read_search(results: Any, metric: str) -> tuple[pd.DataFrame, Any]:

@@ -13,8 +13,8 @@ from scipy.linalg import solve_triangular
 from skactive.design.warm.pooling import pool
 from skactive.inputs import Floats, Ints
 from skactive.models.gp.evidence import Derivatives, Evidence
-from skactive.models.gp.kernel import Basis
 from skactive.models.gp.prior import ENTRY, Hyperprior
+from skactive.models.gp.regressor import basis_of
 from skactive.models.gp.warping import ScaledResults
 from skactive.spaces import Space
 
@@ -144,8 +144,7 @@ class _JointEvidence(Evidence):
 
 
 def _prior(box: Space, emphasis: str | None) -> Hyperprior:
-    n_levels = np.where(box.categorical, box.n_levels, 0).astype(np.intp)
-    prior = Hyperprior(Basis(n_levels, trend=True), emphasis)
+    prior = Hyperprior(basis_of(box, trend=True), emphasis)
     # An informative noise prior: on a grid of levels, noise and fine structure are confounded.
     prior.mean[ENTRY.noise], prior.precision[ENTRY.noise, ENTRY.noise] = _USUAL_LOG_NOISE, 1.0
     # How good a task's best runs were is what matters most, so they are never squeezed together.

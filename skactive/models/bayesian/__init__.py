@@ -3,5 +3,3 @@
 from skactive.models.bayesian.base import BayesianModel
 from skactive.models.bayesian.linear import BayesianLinearModel
 from skactive.models.bayesian.parametric import ParametricModel
-
-__all__ = ["BayesianLinearModel", "BayesianModel", "ParametricModel"]

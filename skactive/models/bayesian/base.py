@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from skactive.inputs import Seed
+from skactive.inputs import Seed, check_level
+from skactive.inputs.scoring import PairedScoreMixin
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
 _SHOWN_DRAWS = 4000
 
 
-class BayesianModel(RegressorMixin, BaseEstimator):
+class BayesianModel(PairedScoreMixin, RegressorMixin, BaseEstimator):
     """A regressor with a prior over named parameters. Before ``fit``, it answers from the prior."""
 
     posterior_: pd.DataFrame
@@ -36,8 +37,7 @@ class BayesianModel(RegressorMixin, BaseEstimator):
         DataFrame
             One row per parameter, with the columns ``mean``, ``std``, ``lower`` and ``upper``.
         """
-        if not 0 < level < 1:
-            raise ValueError(f"level must lie between 0 and 1; got {level!r}.")
+        check_level(level)
         return self._summarise((1 - level) / 2).rename_axis("parameter")
 
     def _summarise(self, tail: float) -> pd.DataFrame:

@@ -13,13 +13,14 @@ from skactive.inputs import (
     Floats,
     Rows,
     Seed,
+    as_frame,
     as_generator,
     check_count,
     check_memory,
-    match_columns,
+    paired,
 )
 from skactive.models.bayesian.base import BayesianModel
-from skactive.models.posterior import Posterior
+from skactive.models.posterior import Posterior, from_loadings
 
 _POSTERIOR_DRAWS = 4000
 
@@ -71,7 +72,7 @@ class BayesianLinearModel(BayesianModel):
 
     def fit(self, X: Rows, y: Any) -> Self:
         """Compute the posterior from the prior and these results."""
-        X, y = validate_data(self, X, y, y_numeric=True, dtype=float)
+        X, y = validate_data(self, X, paired(X, y), y_numeric=True, dtype=float)
         self.coef_, self._root = self._prior(X.shape[1])
         self.log_evidence_, self.n_runs_ = 0.0, 0
         return self._update(X, y)
@@ -80,6 +81,7 @@ class BayesianLinearModel(BayesianModel):
         """Add results to the posterior."""
         if not hasattr(self, "coef_"):
             return self.fit(X, y)
+        y = paired(X, y)
         X, y = validate_data(self, self._ordered(X), y, y_numeric=True, dtype=float, reset=False)
         return self._update(X, y)
 
@@ -107,9 +109,7 @@ class BayesianLinearModel(BayesianModel):
         """The joint belief about the noise-free response at ``X``."""
         X = self._read(X)
         mean, root = self._current(X.shape[1])
-        loadings = X @ root
-        variance = np.einsum("ij,ij->i", loadings, loadings)
-        return Posterior(X @ mean, variance, float(self.noise) ** 2, loadings=loadings)
+        return from_loadings(X @ mean, X @ root, float(self.noise) ** 2)
 
     def sample_parameters(
         self, n: int, random_state: Seed = None, *, n_features: int | None = None
@@ -149,7 +149,7 @@ class BayesianLinearModel(BayesianModel):
     def _ordered(self, X: Rows) -> Rows:
         names = getattr(self, "feature_names_in_", None)
         is_complete = names is not None and set(names) <= set(getattr(X, "columns", ()))
-        return match_columns(X, pd.DataFrame(columns=names)) if is_complete else X
+        return as_frame(X)[names] if is_complete else X
 
     def _read(self, X: Rows) -> Floats:
         # Before a fit there are no names to compare with, and a blank model does not compare.
@@ -199,5 +199,4 @@ def nuisance_posterior(model: BayesianLinearModel, X: Rows, targets: list[Any]) 
     known = root[sorted(set(positions))]
     known = known[known.any(axis=1)]
     loadings = belief.loadings @ qr(known.T)[0][:, len(known) :]
-    variance = np.einsum("ij,ij->i", loadings, loadings)
-    return Posterior(belief.mean, variance, belief.noise, loadings=loadings)
+    return from_loadings(belief.mean, loadings, belief.noise)

@@ -15,16 +15,18 @@ from skactive.inputs import (
     Seed,
     as_generator,
     as_targets,
+    cell_error,
     check_count,
     check_memory,
+    paired,
+    read_numbers,
 )
 from skactive.models.bayesian.base import BayesianModel
 from skactive.models.inference.likelihoods import Binomial, Gaussian
 from skactive.models.inference.normals import sobol_normals
 from skactive.models.inference.particles import ParticlePosterior, Results
 from skactive.models.inference.simulator import FactorValues, Simulator
-from skactive.models.posterior import Posterior
-from skactive.spaces.tables import cell_error, read_numbers
+from skactive.models.posterior import Posterior, from_loadings, pool_outputs
 
 _JOINT_DRAWS = 512
 
@@ -118,7 +120,7 @@ class ParametricModel(BayesianModel):
         check_memory(160 * n_draws * posterior.n_parameters, f"{n_draws:,} draws")
         simulator = posterior.simulator
         runs = simulator.read(X) if reset else read_factors(self, X, posterior)
-        results = Results(runs, _read_results(simulator, runs, y))
+        results = Results(runs, _read_results(simulator, runs, paired(X, y)))
         # Each update needs a stream of its own, although the seed is the same.
         rng = as_generator(self.random_state).spawn(len(posterior.results) + 1)[-1]
         self._posterior = posterior.updated(results, n_draws, rng)
@@ -147,16 +149,7 @@ class ParametricModel(BayesianModel):
 
     def posterior(self, X: Rows) -> Posterior:
         """A joint Gaussian with the mean and covariance of the noise-free response at ``X``."""
-        current, rng = current_posterior(self), np.random.default_rng(0)
-        runs = read_factors(self, X, current)
-        pieces = current.where_defined(
-            runs, lambda posterior: list(_predictions(posterior, runs, _JOINT_DRAWS, rng)), rng
-        )
-        means, noise = map(np.concatenate, zip(*pieces, strict=True))
-        mean = means.mean(axis=-1)
-        loadings = (means - mean[..., None]).reshape(len(mean), -1) / np.sqrt(means[0].size)
-        variance = np.einsum("ij,ij->i", loadings, loadings)
-        return Posterior(mean[:, 0] if mean.shape[1] == 1 else mean, variance, noise, loadings)
+        return pool_outputs(output_posteriors(self, X))
 
     def sample_parameters(self, n: int, random_state: Seed = None) -> pd.DataFrame:
         """Draw parameters from the posterior, or from the prior before ``fit``."""
@@ -192,6 +185,19 @@ def current_posterior(model: ParametricModel) -> ParticlePosterior:
     return model._posterior if hasattr(model, "posterior_") else _prior(model)
 
 
+def output_posteriors(model: ParametricModel, X: Rows) -> list[Posterior]:
+    """For each output, the Gaussian with the moments of the noise-free response at ``X``."""
+    current, rng = current_posterior(model), np.random.default_rng(0)
+    runs = read_factors(model, X, current)
+    pieces = current.where_defined(
+        runs, lambda posterior: list(_predictions(posterior, runs, _JOINT_DRAWS, rng)), rng
+    )
+    draws, noise = (np.concatenate(part).swapaxes(0, 1) for part in zip(*pieces, strict=True))
+    mean = draws.mean(axis=-1)
+    loadings = (draws - mean[..., None]) / np.sqrt(draws.shape[-1])
+    return list(map(from_loadings, mean, loadings, noise))
+
+
 def read_factors(model: ParametricModel, X: Rows, posterior: ParticlePosterior) -> FactorValues:
     """Check runs and find their factors; unnamed columns are in the order seen in ``fit``."""
     is_named = is_into_dataframe(X) or isinstance(X, Mapping)
@@ -211,7 +217,7 @@ def _prior(model: ParametricModel) -> ParticlePosterior:
 def _predictions(
     posterior: ParticlePosterior, runs: FactorValues, n_draws: int, rng: np.random.Generator
 ) -> Iterator[tuple[Floats, Floats]]:
-    """Yield the means (runs, outputs, draws) and each run's noise variance, a few at a time."""
+    """Yield means (runs, outputs, draws) and noise variances (runs, outputs), a few at a time."""
     if not len(runs):
         raise ValueError("X has no runs to predict.")
     z = posterior.particles
@@ -220,7 +226,7 @@ def _predictions(
     z = z[:n_draws]
     for part in map(runs.take, runs.pieces(len(z))):
         outcomes = posterior.outcomes(z, part)
-        noise = outcomes.variance.reshape(len(part), -1).mean(axis=1)
+        noise = outcomes.variance.mean(axis=-1).reshape(len(part), -1)
         yield outcomes.mean.reshape(len(part), -1, len(z)), noise
 
 

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator
 from copy import copy
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from scipy.special import softmax
 from sklearn.utils.extmath import row_norms
 
-from skactive.inputs import Array, Floats, Ints, Rows, map_chunks
+from skactive.inputs import Array, Floats, Ints, Records, Rows, map_chunks
 from skactive.inputs.rows import CHUNK_ROWS
-from skactive.models.beliefs.base import Belief, Fantasies
+from skactive.models.beliefs.base import Belief
+from skactive.models.beliefs.committee import has_proba
+from skactive.models.beliefs.families import SVMS
 from skactive.models.beliefs.linear import input_lengths
 
 _REFIT_LABELS = 3
@@ -23,7 +27,7 @@ class ClassBelief(Belief):
     @property
     def classes(self) -> Array:
         """The labels, in the order of the columns of probabilities."""
-        return np.asarray(self.model.classes_)
+        return np.asarray(self.estimator.classes_)
 
     @property
     def chunk_size(self) -> int:
@@ -32,11 +36,11 @@ class ClassBelief(Belief):
     def proba(self, X: Rows) -> Floats:
         """Class probabilities, of shape (rows, classes)."""
         features = self.features(X)
-        if hasattr(self.model, "predict_proba"):
-            return np.asarray(self.model.predict_proba(features))
-        if hasattr(self.model, "decision_function"):
+        if has_proba(self._model):
+            return np.asarray(self._model.predict_proba(features))
+        if hasattr(self._model, "decision_function"):
             return softmax(self._class_margins(features), axis=1)
-        return sum(self.committee.each_proba(features)) / len(self.committee.members)
+        return self.committee.proba(features, hard=True)
 
     def predict(self, X: Rows) -> Floats:
         return self.proba(X)
@@ -50,7 +54,7 @@ class ClassBelief(Belief):
 
         A model without weights is read as a linear layer on standardised features.
         """
-        embed = None if self.family == "linear" else self.embedder(self.X)
+        embed = None if self.is_linear else self.embedder(self.X if len(self.y) else X)
 
         def length(rows: Rows) -> Floats:
             proba = self.proba(rows)
@@ -58,23 +62,28 @@ class ClassBelief(Belief):
             if proba.shape[1] == 2:  # two classes share one vector of weights
                 errors /= np.sqrt(2)
             inputs = self.features(rows) if embed is None else embed(rows)
-            return np.sum(proba * errors, axis=1) * input_lengths(self.model, inputs)
+            return np.sum(proba * errors, axis=1) * input_lengths(self._model, inputs)
 
         return map_chunks(length, X, self.chunk_size)
 
-    def outcomes(self, candidates: Rows, targets: Rows, n_jobs: int | None) -> Iterator[Fantasies]:
-        """Refit with each candidate under its three likeliest labels."""
+    def _possible_labels(self, candidates: Rows) -> tuple[Array, Floats]:
         codes, chances = likeliest(self.proba(candidates), _REFIT_LABELS)
-        return self._refit(candidates, self.classes[codes], chances, targets, n_jobs)
+        return self.classes[codes], chances
+
+    @cached_property
+    def _training(self) -> Records:
+        # The model may know the classes by their positions.
+        y = np.asarray(self._model.classes_)[self.classes.searchsorted(self.y)]
+        return self._parts.training(replace(self.records, y=y))
 
     def _class_margins(self, features: Rows) -> Floats:
         n_classes = len(self.classes)
         if n_classes == 2:
-            return np.outer(self.model.decision_function(features), [-1.0, 1.0])
-        if self.family != "svm":
-            return np.asarray(self.model.decision_function(features))
+            return np.outer(self._model.decision_function(features), [-1.0, 1.0])
+        if not isinstance(self._model, SVMS):
+            return np.asarray(self._model.decision_function(features))
         # An SVC's one-vs-rest scores are counts of votes. A class's worst duel is a distance.
-        duelling = copy(self.model).set_params(decision_function_shape="ovo")
+        duelling = copy(self._model).set_params(decision_function_shape="ovo")
         first, second = np.triu_indices(n_classes, 1)
 
         def worst_duels(rows: Rows) -> Floats:

@@ -1,18 +1,20 @@
 """Coordinates in which the distance between any two rows means something."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
+from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
+from pandas.api.types import is_list_like
 from scipy import sparse
+from sklearn.feature_extraction import DictVectorizer
 from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils.extmath import randomized_svd
 
-from skactive.inputs import Floats, Rows, as_rows, map_chunks, n_rows, take_rows
+from skactive.inputs import Floats, Rows, as_frame, as_rows, map_chunks, n_rows, take_rows
+from skactive.inputs.tables import is_missing
 
 Embedder = Callable[[Rows], Floats]
 
@@ -33,28 +35,64 @@ def reference_sample(X: Rows, size: int = _REFERENCE_ROWS) -> Rows:
 
 def fit_embedder(reference: Rows) -> Embedder:
     """Learn a map from rows like ``reference`` to a dense, finite and unit-free matrix."""
-    reference = as_rows(reference_sample(reference))
+    return partial(map_chunks, _embedder(as_rows(reference_sample(reference))))
+
+
+def _embedder(reference: Rows) -> Embedder:
     if sparse.issparse(reference):
-        embed = _sparse_embedder(reference)
-    elif is_into_dataframe(reference):
-        embed = _table_embedder(reference)
-    elif isinstance(first := next(iter(reference)), str):
-        words = TfidfVectorizer(token_pattern=r"\w+")
-        project = _sparse_embedder(words.fit_transform(reference))
-        return partial(map_chunks, lambda texts: project(words.transform(texts)))
-    elif np.asarray(first).dtype.kind not in "biuf":
-        embed = _table_embedder(reference)
-    elif isinstance(reference, np.ndarray) or len({np.shape(row) for row in reference}) == 1:
-        embed = _numeric_embedder(reference)
-    else:
-        standardise = _numeric_embedder(_resample(reference))
-        return partial(map_chunks, lambda series: standardise(_resample(series)))
-    return partial(map_chunks, embed)
+        return _sparse_embedder(reference)
+    if is_into_dataframe(reference):
+        return _table_embedder(reference)
+    first = next(iter(reference))
+    if isinstance(first, Mapping):
+        features = DictVectorizer()
+        project = _sparse_embedder(features.fit_transform(reference))
+        return lambda X: project(features.transform(X))
+    if sparse.issparse(first):
+        project = _sparse_embedder(sparse.vstack(list(reference), format="csr"))
+        return lambda X: project(sparse.vstack(list(X), format="csr"))
+    if _is_numeric(first):
+        return _array_embedder(reference)
+    return _table_embedder(reference) if is_list_like(first) else _text_embedder(reference)
+
+
+def _is_numeric(row: Any) -> bool:
+    try:
+        return np.asarray(row).dtype.kind in "biuf"
+    except ValueError:  # several inputs of different shapes
+        return False
+
+
+def _array_embedder(reference: Rows) -> Embedder:
+    """Numbers, vectors, images or series. Other lengths are read at the same fractions."""
+    shapes = {
+        np.shape(row) for row in (reference[:1] if getattr(reference, "ndim", 1) > 1 else reference)
+    }
+    shape = next(iter(shapes))
+    fractions = np.linspace(0, 1, shape[-1] if len(shapes) == 1 and shape else _SERIES_POINTS)
+
+    def matrix(X: Rows) -> Floats:
+        if len(shapes) == 1 and (not shape or getattr(X, "shape", ())[1:] == shape):
+            return np.asarray(X, dtype=float)
+        panel = (np.atleast_2d(np.asarray(row, dtype=float)) for row in X)
+        return np.array([a[..., np.rint(fractions * (a.shape[-1] - 1)).astype(int)] for a in panel])
+
+    standardise = _numeric_embedder(matrix(reference))
+    return lambda X: standardise(matrix(X))
+
+
+def _text_embedder(reference: Rows) -> Embedder:
+    def texts(X: Rows) -> list[str]:
+        return ["_" if is_missing(cell) else f"{cell}".strip() or "_" for cell in X]
+
+    words = TfidfVectorizer(token_pattern=r"\w+|^\W+$")
+    project = _sparse_embedder(words.fit_transform(texts(reference)))
+    return lambda X: project(words.transform(texts(X)))
 
 
 def _numeric_embedder(reference: Rows) -> Embedder:
     def matrix(X: Rows) -> Floats:
-        return np.asarray(X, dtype=float).reshape(n_rows(X), -1)
+        return np.asarray(X, dtype=float).reshape(n_rows(X), int(np.prod(np.shape(X)[1:])))
 
     values = matrix(reference)
     known = np.isfinite(values)
@@ -87,35 +125,46 @@ def _sparse_embedder(reference: Rows) -> Embedder:
 
 
 def _table_embedder(reference: Rows) -> Embedder:
+    """Numbers are standardised together, and every other column is embedded as its kind is."""
     table = _as_table(reference)
-    numeric = table.select_dtypes(["number", "bool"]).columns
-    levels = table.columns.difference(numeric)
-    standardise = _numeric_embedder(table[numeric]) if len(numeric) else None
-    encoder = OneHotEncoder(
-        handle_unknown="ignore", max_categories=_MAX_LEVELS, sparse_output=False
-    )
-    if len(levels):
-        encoder.fit(table[levels].astype(str).to_numpy())
+    numeric = table.select_dtypes(["number", "bool", "datetime", "datetimetz"]).columns
+    parts = [(name, _column_embedder(table[name])) for name in table.columns.difference(numeric)]
+
+    def numbers(table: pd.DataFrame) -> Floats:
+        dated = table[numeric].select_dtypes(["datetime", "datetimetz", "timedelta"])
+        seconds = {
+            name: pd.to_numeric(c.dt.as_unit("us")).mask(c.isna()) for name, c in dated.items()
+        }
+        return (table[numeric].assign(**seconds)).to_numpy(dtype=float, na_value=np.nan)
+
+    standardise = _numeric_embedder(numbers(table))
 
     def embed(X: Rows) -> Floats:
         table = _as_table(X)
-        blocks = [] if standardise is None else [standardise(table[numeric])]
-        if len(levels):
-            blocks.append(encoder.transform(table[levels].astype(str).to_numpy()))
-        return np.hstack(blocks)
+        return np.hstack(
+            [standardise(numbers(table)), *(part(table[name]) for name, part in parts)]
+        )
 
     return embed
 
 
+def _column_embedder(column: pd.Series) -> Embedder:
+    if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
+        ranks = {level: rank for rank, level in enumerate(column.dtype.categories)}
+        standardise = _numeric_embedder(column.astype(object).map(ranks))
+        return lambda cells: standardise(cells.astype(object).map(ranks))
+    given = column.dropna()
+    if len(given) and is_list_like(given.iloc[0]):
+        return _embedder(column.to_numpy())
+    counts = given.astype(str).value_counts()
+    # Prose has spaces and seldom repeats; anything else is a set of levels.
+    if 2 * len(counts) > len(given) > 0 and counts.index.str.contains(" ").mean() > 0.5:
+        return _text_embedder(column)
+    levels = pd.Index(sorted(counts.index[:_MAX_LEVELS]))
+    indicators = np.eye(len(levels) + 1)  # the last is for gaps and for rare or unseen levels
+    return lambda cells: indicators[levels.get_indexer(cells.astype(str))]
+
+
 def _as_table(X: Rows) -> pd.DataFrame:
-    if is_into_dataframe(X):
-        columns = nw.from_native(X, eager_only=True).iter_columns()
-        X = {position: column.to_numpy() for position, column in enumerate(columns)}
-    return pd.DataFrame(X).infer_objects()
-
-
-def _resample(series: Rows) -> Floats:
-    """Read series of unequal length at the same fractions of their length."""
-    fractions = np.linspace(0, 1, _SERIES_POINTS)
-    panel = (np.atleast_2d(channels) for channels in series)
-    return np.array([a[:, np.rint(fractions * (a.shape[1] - 1)).astype(int)] for a in panel])
+    table = as_frame(X) if is_into_dataframe(X) else pd.DataFrame([list(row) for row in X])
+    return table.set_axis([str(j) for j in range(table.shape[1])], axis=1).infer_objects()

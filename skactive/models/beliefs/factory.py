@@ -1,69 +1,44 @@
 """Choose the belief that fits an estimator."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
-from sklearn import ensemble, linear_model, svm
 from sklearn.base import is_classifier
-from sklearn.gaussian_process import GaussianProcessClassifier, GaussianProcessRegressor
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.linear_model import BayesianRidge
 
-from skactive.inputs import Array, Rows
+from skactive.inputs import Records
+from skactive.models.bayesian import BayesianLinearModel, ParametricModel
 from skactive.models.beliefs.base import Belief
 from skactive.models.beliefs.classification import ClassBelief
-from skactive.models.beliefs.committee import BAGGING, FORESTS, VOTING
-from skactive.models.beliefs.gaussian import NativeBelief, ProcessBelief
-from skactive.models.beliefs.linear import LinearBelief
+from skactive.models.beliefs.gaussian import FrozenRidgeBelief, NativeBelief, ProcessBelief
+from skactive.models.beliefs.linear import LinearBelief, is_plain_ridge
 from skactive.models.beliefs.logistic import LogisticBelief, is_plain_logistic
-from skactive.models.beliefs.process_classifier import ProcessClassBelief
+from skactive.models.beliefs.parametric import LinearModelBelief, ParametricBelief
 from skactive.models.beliefs.regression import RegressionBelief
 from skactive.models.beliefs.unwrap import unwrap
 
-_FAMILIES: dict[str, tuple[type, ...]] = {
-    "forest": FORESTS,
-    "committee": BAGGING + VOTING,
-    "gp": (GaussianProcessClassifier, GaussianProcessRegressor),
-    "svm": (svm.SVC, svm.NuSVC, svm.SVR, svm.NuSVR),
-    "boosting": (
-        ensemble.GradientBoostingClassifier,
-        ensemble.GradientBoostingRegressor,
-        ensemble.HistGradientBoostingClassifier,
-        ensemble.HistGradientBoostingRegressor,
-        ensemble.AdaBoostClassifier,
-        ensemble.AdaBoostRegressor,
-    ),
-    # These have weights, but their predictions are not linear in them.
-    "other": (
-        linear_model.GammaRegressor,
-        linear_model.PoissonRegressor,
-        linear_model.TweedieRegressor,
-    ),
-}
+#: The belief of any fitted model.
+ModelBelief: TypeAlias = ClassBelief | RegressionBelief
 
 
-def make_belief(estimator: Any, X: Rows, y: Array, seed: int) -> Belief:
-    """Wrap an estimator that was fitted on ``X`` and ``y``; None gives a belief with no model."""
+def make_belief(estimator: Any, records: Records, seed: int) -> Belief:
+    """Wrap an estimator that was fitted on the records; None gives a belief with no model."""
+    return _kind(estimator)(estimator, records, seed)
+
+
+def _kind(estimator: Any) -> type[Belief]:
     if estimator is None:
-        return Belief(None, X, y, seed, "none")
-    model = unwrap(estimator).model
-    family = _family(model)
-    return _kind(model, family)(estimator, X, y, seed, family)
-
-
-def _kind(model: Any, family: str) -> type[Belief]:
-    if type(model) is linear_model.LogisticRegression and is_plain_logistic(model):
-        return LogisticBelief
-    if isinstance(model, GaussianProcessClassifier):
-        return ProcessClassBelief
+        return Belief
+    parts = unwrap(estimator)
+    model, learns = parts.model, not parts.is_frozen
     if is_classifier(model):
-        return ClassBelief
+        return LogisticBelief if learns and is_plain_logistic(model) else ClassBelief
+    if isinstance(model, ParametricModel):
+        return ParametricBelief
     if hasattr(model, "posterior"):
-        return NativeBelief
-    return {"gp": ProcessBelief, "linear": LinearBelief}.get(family, RegressionBelief)
-
-
-def _family(model: Any) -> str:
-    if hasattr(model, "posterior"):
-        return "gp"
-    for family, types in _FAMILIES.items():
-        if isinstance(model, types):
-            return family
-    return "linear" if hasattr(model, "coef_") else "other"
+        return LinearModelBelief if isinstance(model, BayesianLinearModel) else NativeBelief
+    if isinstance(model, GaussianProcessRegressor):
+        return ProcessBelief
+    if not learns and isinstance(model, BayesianRidge):
+        return FrozenRidgeBelief
+    return LinearBelief if learns and is_plain_ridge(model) else RegressionBelief

@@ -3,27 +3,31 @@
 With k free logits (one for two classes) and r features, a label y at x moves the weights by the
 matrix D (k, r) that minimises
 
-    sum_i [A(logits_i + D f_i) - p_i . D f_i] + penalty(D) + A(logits_x + D f_x) - (D f_x)_y
+    sum_i w_i [A(logits_i + D f_i) - p_i . D f_i] + penalty(D) + A(logits_x + D f_x) - (D f_x)_y
 
-where A is the log of the softmax's denominator and p_i are today's probabilities. This is the
-refit's own objective. All (x, y) are solved at once by conjugate gradients, preconditioned with
-today's Fisher information. Arrays of logits have the shape (k, problems, rows).
+where A is the log of the softmax's denominator, w_i are the rows' weights and p_i today's
+probabilities. This is the refit's own objective. All (x, y) are solved at once by conjugate
+gradients, preconditioned with today's Fisher information. Arrays of logits have the shape (k,
+problems, rows).
 """
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 from scipy.linalg import eigh
 from scipy.special import expit, softmax
+from sklearn.linear_model import LogisticRegression
 from sklearn.utils.extmath import safe_sparse_dot
 
-from skactive.inputs import Floats, Ints, Rows, concat_rows, map_chunks
+from skactive.inputs import Floats, Ints, Records, Rows, concat_rows, map_chunks
 from skactive.linalg import solve_ridge
 from skactive.models.beliefs.base import Fantasies
 from skactive.models.beliefs.classification import ClassBelief, likeliest
 from skactive.models.beliefs.embedding import reference_sample
+from skactive.models.beliefs.families import has_settings
 from skactive.models.beliefs.linear import as_matrix
 
 MOST_CLASSES = 50
@@ -40,15 +44,23 @@ class LogisticBelief(ClassBelief):
 
     @property
     def lookahead_size(self) -> int:
-        most = 4096 if self.model.coef_.size <= _MOST_WEIGHTS else _MOST_SPANNING_ROWS
+        if not self._parts.refits_alone:
+            return super().lookahead_size
+        most = 4096 if self._model.coef_.size <= _MOST_WEIGHTS else _MOST_SPANNING_ROWS
         work = len(self.classes) ** 2 * max(len(self.y), 1000)
         return int(np.clip(20_000_000 // work, 100, most))
 
     def outcomes(self, candidates: Rows, targets: Rows, n_jobs: int | None) -> Iterator[Fantasies]:
-        """Update the weights for each candidate under each of its labels."""
-        laplace = _Laplace(self, candidates)
-        inputs, logits = laplace.read(candidates)
-        target_inputs, target_logits = laplace.read(targets)
+        update = (
+            self._update if self._parts.refits_alone else partial(super().outcomes, n_jobs=n_jobs)
+        )
+        return update(candidates, targets)
+
+    def _update(self, candidates: Rows, targets: Rows) -> Iterator[Fantasies]:
+        """Move the weights for each candidate under each of its labels."""
+        laplace = _Laplace(self._model, self._training, self.features(candidates))
+        inputs, logits = laplace.read(self.features(candidates))
+        target_inputs, target_logits = laplace.read(self.features(targets))
         codes, chances = likeliest(self.proba(candidates), _MOST_LABELS)
         n_labels, k = codes.shape[1], len(logits)
         size = 1 + _CHUNK_ENTRIES // (n_labels * k * max(len(self.y), len(target_inputs)))
@@ -67,8 +79,8 @@ class LogisticBelief(ClassBelief):
 
         F is the Fisher information and g the gradient of a probability in the weights.
         """
-        laplace = _Laplace(self, targets)
-        inputs, logits = laplace.read(targets)
+        laplace = _Laplace(self._model, self._training, self.features(targets))
+        inputs, logits = laplace.read(self.features(targets))
         slopes = _curvature(logits)
         output = _weighted_gram(slopes @ slopes, inputs) / len(inputs)
         spread, k = laplace.covariance, len(logits)
@@ -77,7 +89,7 @@ class LogisticBelief(ClassBelief):
         ]
 
         def reduction(rows: Rows) -> Floats:
-            inputs, logits = laplace.read(rows)
+            inputs, logits = laplace.read(self.features(rows))
             own, shared = (np.einsum("ni,aibn->nab", inputs, form @ inputs.T) for form in forms)
             information = _curvature(logits)
             solved = np.linalg.solve(np.eye(k) + information @ own, information @ shared)
@@ -87,38 +99,45 @@ class LogisticBelief(ClassBelief):
 
 
 def is_plain_logistic(model: Any) -> bool:
-    """Whether a fitted ``LogisticRegression`` minimises the objective that is assumed here."""
-    sparsifies = model.l1_ratio or getattr(model, "penalty", None) in ("l1", "elasticnet")
-    return not sparsifies and model.class_weight is None and len(model.classes_) <= MOST_CLASSES
+    """Whether a fitted model is at the optimum of the objective that is assumed here."""
+    free = "C alpha fit_intercept tol max_iter dual random_state n_jobs verbose warm_start"
+    solvers = "newton-cg", "newton-cholesky", "liblinear"
+    return (
+        type(model) is LogisticRegression
+        and has_settings(model, free, solver=solvers, penalty=["l2"], l1_ratio=[None, 0])
+        and _strength(model) > 0
+        and model.tol <= 1e-4
+        and model.n_iter_.max() < model.max_iter
+        and len(model.classes_) <= MOST_CLASSES
+    )
 
 
 class _Laplace:
     """The labelled rows and the Gaussian approximation to the weights' posterior."""
 
-    def __init__(self, belief: LogisticBelief, pool: Rows) -> None:
-        self.belief, model = belief, belief.model
-        self.span = None
+    def __init__(self, model: Any, training: Records, pool: Rows) -> None:
+        self.model, self.span = model, None
+        self.weights = np.ones(len(training)) if training.weight is None else training.weight
         if model.coef_.size > _MOST_WEIGHTS:
             # Weights move only along the rows, so wide rows are cut to their main directions.
-            rows = [reference_sample(part, _MOST_SPANNING_ROWS) for part in (belief.X, pool)]
-            self.span = as_matrix(belief.features(concat_rows(rows)))
+            rows = [reference_sample(part, _MOST_SPANNING_ROWS) for part in (training.X, pool)]
+            self.span = as_matrix(concat_rows(rows))
             values, vectors = eigh(safe_sparse_dot(self.span, self.span.T, dense_output=True))
             kept = np.flatnonzero(values > 1e-10 * values[-1])[-_MOST_WEIGHTS // len(model.coef_) :]
             self.axes = vectors[:, kept] / np.sqrt(values[kept])
-        self.inputs, self.logits = self.read(belief.X)
+        self.inputs, self.logits = self.read(training.X)
         self.proba = _free_proba(self.logits)
         self.penalty = np.full(self.inputs.shape[1], _strength(model))
         if model.fit_intercept and model.solver != "liblinear":
             self.penalty[-1] = 0.0
-        fisher = _weighted_gram(_curvature(self.logits), self.inputs)
+        fisher = _weighted_gram(_curvature(self.logits) * self.weights[:, None, None], self.inputs)
         fisher += np.diag(np.tile(self.penalty, len(self.logits)))
         jitter = 1e-9 * fisher.diagonal() + 1e-12  # the intercepts' sum is not fixed
         self.covariance = solve_ridge(fisher, np.eye(len(fisher)), jitter)
 
-    def read(self, X: Rows) -> tuple[Floats, Floats]:
+    def read(self, features: Rows) -> tuple[Floats, Floats]:
         """The inputs to the weights (rows, r), and today's logits (k, rows)."""
-        model, features = self.belief.model, self.belief.features(X)
-        inputs = as_matrix(features)
+        model, inputs = self.model, as_matrix(features)
         if self.span is not None:
             inputs = safe_sparse_dot(inputs, self.span.T, dense_output=True) @ self.axes
         elif sparse.issparse(inputs):
@@ -133,10 +152,11 @@ class _Laplace:
         wanted = (codes == 1)[None] if k == 1 else np.arange(k)[:, None] == codes
         old, new = np.repeat(self.logits[:, None], size, axis=1), logits[:, :, None].copy()
         moves, direction, last = np.zeros((3, k, size, inputs.shape[1]))
-        last_norm = np.full(size, np.inf)
+        last_norm, roots = np.full(size, np.inf), np.sqrt(self.weights)
+        weighted = self.inputs * self.weights[:, None]
         for _ in range(_MOST_STEPS):
             p_old, p_new = _free_proba(old), _free_proba(new)
-            gradient = (p_old - self.proba[:, None]) @ self.inputs + moves * self.penalty
+            gradient = (p_old - self.proba[:, None]) @ weighted + moves * self.penalty
             gradient += (p_new - wanted[:, :, None]) * inputs
             flat = np.moveaxis(gradient, 0, 1).reshape(size, -1) @ self.covariance
             newton = np.moveaxis(flat.reshape(size, k, -1), 0, 1)
@@ -144,8 +164,8 @@ class _Laplace:
             direction = memory[:, None] * direction - newton
             last, last_norm = gradient, _dot(newton, gradient) + 1e-300
             d_old, d_new = direction @ self.inputs.T, np.sum(direction * inputs, 2, keepdims=True)
-            bend = _bend(p_old, d_old) + _bend(p_new, d_new)
-            step = -_dot(gradient, direction) / (bend + _dot(direction**2, self.penalty) + 1e-300)
+            second = _second_derivative(p_old, d_old * roots) + _second_derivative(p_new, d_new)
+            step = -_dot(gradient, direction) / (second + _dot(direction**2, self.penalty) + 1e-300)
             # The loss's curvature changes at most exponentially with the logits, so this damped
             # Newton step cannot overshoot.
             reach = np.maximum(np.abs(d_old).max(axis=(0, 2)), np.abs(d_new).max(axis=(0, 2)))
@@ -181,7 +201,7 @@ def _weighted_gram(blocks: Floats, inputs: Floats) -> Floats:
     return np.block([[inputs.T * blocks[:, a, b] @ inputs for b in range(k)] for a in range(k)])
 
 
-def _bend(proba: Floats, change: Floats) -> Floats:
+def _second_derivative(proba: Floats, change: Floats) -> Floats:
     """The second derivative of each problem's loss along a change of its logits."""
     weighted = proba * change
     return np.maximum(_dot(weighted, change) - np.sum(weighted.sum(axis=0) ** 2, axis=1), 0.0)

@@ -43,9 +43,8 @@ class Neighbourhood:
         self.belief = belief
         self.embed = belief.embedder(concat_rows([pool, reference_sample(belief.X)]))
         labelled = self.embed(belief.X)
-        is_own = belief.family == "forest"
-        self.grown = None if is_own else _grow_forest(belief, labelled)
-        forest = belief.model if is_own else self.grown
+        self.grown = _grow_forest(belief, labelled) if belief.forest is None else None
+        forest = self.grown if belief.forest is None else belief.forest
         self.trees = [] if forest is None else forest.estimators_[:_MOST_TREES]
         width = labelled.shape[1]
         self.importance = np.full(width, _IMPORTANCE_FLOOR / width)
@@ -83,9 +82,11 @@ class Neighbourhood:
 
         return map_chunks(block, np.arange(len(left.points)), 1 + 2**17 // len(right.points))
 
-    def second_opinion(self, X: Rows) -> Floats | None:
-        """Class probabilities from the grown forest, if there is one."""
-        return None if self.grown is None else np.asarray(self.grown.predict(self.embed(X)))
+    def second_opinion(self, X: Rows, classes: Array) -> Floats | None:
+        """Class probabilities from the grown forest, if there is one and it knows those classes."""
+        if self.grown is None or set(classes) != set(self.belief.y):
+            return None
+        return self.grown.predict(self.embed(X))
 
     def _points(self, embedded: Floats) -> Floats:
         return np.asarray(embedded * self.importance**0.25, dtype=np.float32)
@@ -104,7 +105,7 @@ def _grow_forest(belief: Belief, labelled: Floats) -> Any:
         # Rounded, or the last digits would settle ties between splits differently in other units.
         targets = standard_responses(belief.y, belief.y).squeeze().round(6)
         share = min(1.0, _MOST_SPLIT_FEATURES / labelled.shape[1])
-    elif len(classes := np.unique(belief.y)) <= _MOST_CLASSES:
+    elif 1 < len(classes := np.unique(belief.y)) <= _MOST_CLASSES:
         # Squared error on indicators is the Gini criterion.
         targets, share = belief.y[:, None] == classes, labelled.shape[1] ** -0.5
     else:
@@ -113,4 +114,4 @@ def _grow_forest(belief: Belief, labelled: Floats) -> Any:
     forest = RandomForestRegressor(
         _GROWN_TREES, max_features=share, max_samples=most, random_state=belief.seed
     )
-    return forest.fit(labelled, targets)
+    return forest.fit(labelled, targets, belief.weight)

@@ -1,29 +1,44 @@
 """What strategies may ask of a regressor."""
 
-from collections.abc import Iterator
 from copy import copy
-from dataclasses import replace
 from functools import cached_property
-from typing import Self
+from typing import ClassVar, Self
 
 import numpy as np
 
-from skactive.inputs import Floats, Rows, concat_rows, map_chunks, n_rows
-from skactive.models.beliefs.base import Belief, Fantasies
-from skactive.models.posterior import Posterior
+from skactive.inputs import Array, Floats, Rows, concat_rows, map_chunks, n_rows
+from skactive.models.beliefs.base import Belief
+from skactive.models.posterior import Posterior, from_loadings, pool_outputs, rescaled
 
 
 class RegressionBelief(Belief):
     """Belief of a regressor. The committee's scatter stands in unless a subclass knows better."""
 
     task = "regression"
+    #: Whether the posterior is the model's own, so that a measurement's effect has a closed form.
+    is_gaussian: ClassVar[bool] = False
     _pending: tuple[Rows, ...] = ()
-    _measured: Posterior
+    _measured: list[Posterior]
+
+    @property
+    def chunk_size(self) -> int:
+        """How many rows' posterior stays small in memory."""
+        return max(256, 2**22 // max(256, n_rows(self.X)))
+
+    @property
+    def is_smooth(self) -> bool:
+        """Whether the predictions have slopes for a search to follow."""
+        return self.is_gaussian or super().is_smooth
+
+    def posteriors(self, X: Rows) -> list[Posterior]:
+        """For each output, the joint belief about the noise-free response at ``X``."""
+        outputs = self._unconditioned(X)
+        return list(map(Posterior.given, outputs, self._measured)) if self._pending else outputs
 
     def posterior(self, X: Rows) -> Posterior:
-        """The joint belief about the noise-free response at ``X``, in the target's units."""
-        posterior = self._in_target_units(self._model_posterior(self.features(X)))
-        return posterior.given(self._measured) if self._pending else posterior
+        """The same for all outputs at once, with their covariances averaged."""
+        posterior = self._pooled(self._unconditioned(X))
+        return posterior.given(self._pooled(self._measured)) if self._pending else posterior
 
     def mean(self, X: Rows) -> Floats:
         """The predicted response."""
@@ -36,73 +51,74 @@ class RegressionBelief(Belief):
     def members(self, X: Rows) -> Floats:
         """Each committee member's prediction, of shape (members, rows[, outputs])."""
         predictions = self.committee.predict(self.features(X))
-        return np.stack([self.parts.to_target_units(member) for member in predictions])
+        return np.stack([self._parts.to_target_units(member) for member in predictions])
 
     def disagreement(self, X: Rows) -> Floats:
         """The variance of the members' predictions, averaged over outputs."""
-        variance = self.members(X).var(axis=0) / self._output_shares**2
-        return variance.reshape(n_rows(X), -1).mean(axis=1)
+        variance = np.sum(self._scatter(self.members(X)) ** 2, axis=2)
+        return np.mean(variance.T / self._spreads**2, axis=1)
 
-    def given(self, X_pending: Rows) -> Self:
+    def given(self, X_pending: Rows | None) -> Self:
         """The belief once ``X_pending`` has been measured and has come out as predicted."""
-        plain, conditioned = copy(self), copy(self)
-        plain._pending = ()
-        conditioned._pending = (*self._pending, X_pending)
-        conditioned._measured = plain.posterior(concat_rows(conditioned._pending))
+        conditioned = copy(self)
+        if X_pending is not None:
+            conditioned._pending = (*self._pending, X_pending)
+            conditioned._measured = self._unconditioned(concat_rows(conditioned._pending))
         return conditioned
 
+    def unwarp(self, values: Floats) -> Floats:
+        """Turn values on the scale of ``mean`` into the units of the results."""
+        return values
+
     def predict(self, X: Rows) -> Floats:
-        """The estimator's predictions, of shape (rows, outputs)."""
-        return np.reshape(self.estimator.predict(X), (n_rows(X), -1))
+        predictions = np.asarray(self._model.predict(self.features(X)))
+        return self._parts.to_target_units(predictions).reshape(n_rows(X), -1)
 
-    def outcomes(self, candidates: Rows, targets: Rows, n_jobs: int | None) -> Iterator[Fantasies]:
-        """Refit with each candidate one predictive standard deviation above and below its mean."""
-        posterior = self.posterior(candidates)
-        spread = np.sqrt(posterior.variance + posterior.noise)
-        steps = np.multiply.outer(np.outer(spread, [-1, 1]), self._output_shares)
-        results = posterior.mean[:, None] + steps
-        return self._refit(candidates, results, np.full((len(spread), 2), 0.5), targets, n_jobs)
+    def _possible_labels(self, candidates: Rows) -> tuple[Array, Floats]:
+        # Two-point Gauss-Hermite quadrature: one standard deviation either side of the mean.
+        results = [
+            each.mean[:, None] + np.outer(np.sqrt(each.variance + each.noise), [-1, 1])
+            for each in self.posteriors(candidates)
+        ]
+        labels = np.stack(results, axis=2) if len(results) > 1 else results[0]
+        return labels, np.full((len(labels), 2), 0.5)
 
-    @property
-    def chunk_size(self) -> int:
-        """How many rows' posterior stays small in memory."""
-        return max(256, 2**22 // max(256, n_rows(self.X)))
+    def _model_posteriors(self, features: Rows) -> list[Posterior]:
+        means = np.reshape(np.asarray(self._model.predict(features)), (n_rows(features), -1)).T
+        loadings = self._scatter(self.committee.predict(features))
+        return list(map(from_loadings, means, loadings, self._noises))
 
-    def _model_posterior(self, features: Rows) -> Posterior:
-        loadings = self._scatter(features)
-        variance = np.einsum("ij,ij->i", loadings, loadings)
-        return Posterior(self.model.predict(features), variance, self._noise, loadings=loadings)
-
-    def _scatter(self, features: Rows) -> Floats:
-        members = self.committee.predict(features)
-        centred = (members - members.mean(axis=0)) / self._output_shares
-        loadings = np.moveaxis(centred, 1, 0).reshape(n_rows(features), -1)
-        return loadings / np.sqrt(loadings.shape[1])
+    def _scatter(self, members: Floats) -> Floats:
+        """Weighted offsets from the members' mean, of shape (outputs, rows, members)."""
+        members, weights = np.atleast_3d(members).T, self.committee.weights
+        return (members - (members @ weights)[..., None]) * np.sqrt(weights)
 
     @cached_property
-    def _output_shares(self) -> Floats:
+    def _noises(self) -> Floats:
+        """The noise variance of each output."""
+        if self._parts.is_frozen:
+            return np.zeros(np.size(self.y[:1]) or 1)
+        # Members differ on a labelled row mostly by whether they drew it, which reflects its noise.
+        scatter = self._scatter(self.committee.predict(self._training.X))
+        return np.average(np.sum(scatter**2, axis=2), axis=1, weights=self._training.weight)
+
+    @cached_property
+    def _spreads(self) -> Floats:
         """Each output's spread over the typical spread, so that none rules by its units."""
-        spread = self.parts.to_model_units(self.y.astype(float)).std(axis=0)
+        spread = self.y.astype(float).std(axis=0) if len(self.y) else np.ones(1)
         spread = np.where(spread > 0, spread, 1.0)
         return spread / np.sqrt(np.mean(spread**2))
 
-    @cached_property
-    def _noise(self) -> float:
-        # Members differ on a labelled row mostly by whether they drew it, which reflects its noise.
-        return float(np.mean(np.sum(self._scatter(self.features(self.X)) ** 2, axis=1)))
+    def _pooled(self, outputs: list[Posterior]) -> Posterior:
+        return outputs[0] if len(outputs) == 1 else pool_outputs(outputs, self._spreads)
 
-    def _in_target_units(self, posterior: Posterior) -> Posterior:
-        if not self.parts.target_steps:
-            return posterior
+    def _unconditioned(self, X: Rows) -> list[Posterior]:
+        outputs, convert = self._model_posteriors(self.features(X)), self._parts.to_target_units
+        if not self._parts.target_steps:
+            return outputs
         # The slope of the inverse transform across one standard deviation; exact if it is affine.
-        mean, convert = posterior.mean.T, self.parts.to_target_units
-        step = np.maximum(posterior.std, 1e-8 * (1 + np.abs(mean).max()))
-        rise = convert((mean + step).T) - convert((mean - step).T)
-        slope = np.sqrt(np.mean(rise.reshape(len(step), -1) ** 2, axis=1)) / (2 * step)
-        return replace(
-            posterior,
-            mean=convert(posterior.mean),
-            variance=posterior.variance * slope**2,
-            noise=posterior.noise * slope**2,
-            scale=slope if posterior.scale is None else slope * posterior.scale,
-        )
+        mean = np.column_stack([output.mean for output in outputs])
+        step = np.column_stack([output.std for output in outputs])
+        step = np.maximum(step, 1e-8 * (1 + np.abs(mean).max(axis=0)))
+        slope = np.abs(convert(mean + step) - convert(mean - step)) / (2 * step)
+        return list(map(rescaled, outputs, convert(mean).T, slope.T))

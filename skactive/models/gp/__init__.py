@@ -1,5 +1,3 @@
 """The library's own Gaussian process."""
 
 from skactive.models.gp.regressor import GaussianProcess
-
-__all__ = ["GaussianProcess"]

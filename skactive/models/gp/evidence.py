@@ -40,7 +40,7 @@ class Evidence:
             ranks = np.linspace(0, len(unit) - 1, _MOST_ROWS).astype(int)
             self.rows[np.delete(np.lexsort([*unit.T, scaled.unit]), ranks)] = False
         self.coordinates, self.terms = prior.basis.expand(unit[self.rows])
-        self.outliers = outliers[self.rows]
+        self.outliers, self.relative_noise = outliers[self.rows], scaled.relative_noise[self.rows]
 
     def __call__(self, vector: Floats) -> tuple[float, Derivatives]:
         """The loss, and a function that gives its gradient and curvature."""
@@ -52,10 +52,8 @@ class Evidence:
             matern(squared, kernel.matern_variance),
             rbf(squared, kernel.rbf_variance),
         )
-        noise, outlier_noise = (
-            np.exp(vector[ENTRY.noise]),
-            np.exp(vector[ENTRY.outlier_noise]) * self.outliers,
-        )
+        noise = np.exp(vector[ENTRY.noise]) * self.relative_noise
+        outlier_noise = np.exp(vector[ENTRY.outlier_noise]) * self.outliers
         covariance = (terms * kernel.weights) @ terms.T
         covariance += matern_part
         covariance += rbf_part

@@ -82,7 +82,8 @@ class LatentProcess:
         """Condition at the given hyperparameters; the ``outliers`` get extra noise."""
         kernel, warp = prior.kernel(vector), scaled.warp(vector[ENTRY.warping])
         inputs = kernel.embed(unit)
-        noise = np.exp(vector[ENTRY.noise]) + np.exp(vector[ENTRY.outlier_noise]) * outliers
+        noise = np.exp(vector[ENTRY.noise]) * scaled.relative_noise
+        noise += np.exp(vector[ENTRY.outlier_noise]) * outliers
         whitener = inverse_root(kernel(inputs, inputs), noise)
         return cls(vector, kernel, warp, unit, warp.forward(scaled.clipped), inputs, whitener)
 

@@ -1,6 +1,5 @@
 """The default surrogate, as a scikit-learn regressor."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,18 +8,19 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.utils import check_array, check_consistent_length, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from skactive.inputs import Floats, Rows, check_choice, map_chunks
+from skactive.inputs import Floats, Rows, check_choice, map_chunks, paired
+from skactive.inputs.scoring import PairedScoreMixin
 from skactive.models.gp.kernel import Basis
 from skactive.models.gp.latent import LatentProcess
 from skactive.models.gp.prior import ENTRY, LENGTH_BOUNDS, Hyperprior
 from skactive.models.gp.warping import ScaledResults
-from skactive.models.posterior import Posterior
+from skactive.models.posterior import Posterior, rescaled
 from skactive.spaces.space import Space, SpaceLike, as_space
 
 _CHUNK_ENTRIES = 2**20
 
 
-class GaussianProcess(RegressorMixin, BaseEstimator):
+class GaussianProcess(PairedScoreMixin, RegressorMixin, BaseEstimator):
     """A Gaussian process for small tables of experiments, which needs no tuning.
 
     It learns a length scale for each factor, how smooth the response is, a trend, the noise, and
@@ -65,6 +65,12 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
     [0.84] [ True]
     """
 
+    latent_: Any
+    space_: Space
+    n_features_in_: int
+    length_scale_: Floats
+    noise_: float
+
     def __init__(
         self,
         *,
@@ -86,6 +92,7 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Rows, y: Any) -> Self:
         """Learn the hyperparameters and condition on the rows."""
+        y = paired(X, y)
         if self.space is None and not is_into_dataframe(X):
             X, y = validate_data(self, X, y, dtype=float, y_numeric=True)
         y = column_or_1d(check_array(y, dtype=float, ensure_2d=False, input_name="y"), warn=True)
@@ -95,36 +102,7 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
         if is_into_dataframe(X) and all(isinstance(name, str) for name in space.names):
             self.feature_names_in_ = np.array(space.names, dtype=object)
         last = getattr(self, "latent_", None) if self.warm_start else None
-        return self.fit_encoded(space, unit, y, last)
-
-    def fit_encoded(
-        self, space: Space, unit: Floats, y: Floats, last: LatentProcess | None = None
-    ) -> Self:
-        """Fit on finite rows that ``space.encode`` has made, resuming from ``last`` if given."""
-        if self.emphasis is not None:
-            check_choice(self.emphasis, "emphasis", ("low", "high"))
-        if self.noise is not None and not 0 <= self.noise < np.inf:
-            raise ValueError(f"noise must be a standard deviation or None; got {self.noise!r}.")
-        if not 0 < self.length_scale_bounds[0] <= self.length_scale_bounds[1]:
-            raise ValueError(
-                f"length_scale_bounds needs 0 < low <= high; got {self.length_scale_bounds!r}."
-            )
-        n_levels = np.where(space.categorical, space.n_levels, 0).astype(np.intp)
-        prior = Hyperprior(
-            Basis(n_levels, trend=self.trend), self.emphasis, self.length_scale_bounds
-        )
-        warped = self.warp and self.noise is None
-        scaled = ScaledResults(y, self.emphasis, robust=warped)
-        if not warped:
-            prior.fix(ENTRY.warping, 0.0)
-        if self.noise is not None:
-            share = (self.noise / (scaled.span * scaled.warp(0.0).spread)) ** 2
-            prior.fix(ENTRY.noise, np.log(max(share, np.exp(prior.low[ENTRY.noise]))))
-        self.latent_ = LatentProcess.fit(prior, unit, scaled, last)
-        self.space_, self.n_features_in_ = space, len(space)
-        self.length_scale_ = self.latent_.kernel.length_scale
-        typical_slope = self.latent_.warp.inverse(np.zeros(1))[1][0]
-        self.noise_ = float(typical_slope * np.sqrt(self.latent_.noise))
+        fit_encoded(self, space, unit, y, last)
         return self
 
     def predict(self, X: Rows, return_std: bool = False) -> Any:
@@ -136,9 +114,7 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
         """The joint belief about the response, with the transform linearised at each row."""
         unit = self._encode(X)
         latent = self.latent_.posterior(unit)
-        mean, slope = self.latent_.warp.inverse(latent.mean)
-        variance, noise = latent.variance * slope**2, latent.noise * slope**2
-        return replace(latent, mean=mean, variance=variance, noise=noise, scale=slope)
+        return rescaled(latent, *self.latent_.warp.inverse(latent.mean))
 
     def _encode(self, X: Rows) -> Floats:
         check_is_fitted(self)
@@ -155,3 +131,47 @@ class GaussianProcess(RegressorMixin, BaseEstimator):
             return np.column_stack([mean, slope * latent.std])
 
         return map_chunks(moments, unit, max(256, _CHUNK_ENTRIES // len(self.latent_.unit)))
+
+
+def fit_encoded(
+    model: GaussianProcess,
+    space: Space,
+    unit: Floats,
+    y: Floats,
+    last: LatentProcess | None = None,
+    relative_noise: Floats | float = 1.0,
+) -> Any:
+    """Fit on finite rows that ``space.encode`` has made, and return the latent process.
+
+    The search resumes from ``last`` if given. ``relative_noise`` scales each row's noise variance.
+    """
+    if model.emphasis is not None:
+        check_choice(model.emphasis, "emphasis", ("low", "high"))
+    if model.noise is not None and (np.ndim(model.noise) or not 0 <= model.noise < np.inf):
+        raise ValueError(f"noise must be one standard deviation or None; got {model.noise!r}.")
+    if not 0 < model.length_scale_bounds[0] <= model.length_scale_bounds[1]:
+        raise ValueError(
+            f"length_scale_bounds needs 0 < low <= high; got {model.length_scale_bounds!r}."
+        )
+    prior = Hyperprior(basis_of(space, model.trend), model.emphasis, model.length_scale_bounds)
+    warped = model.warp and model.noise is None
+    scaled = ScaledResults(y, model.emphasis, robust=warped, relative_noise=relative_noise)
+    if not warped:
+        prior.fix(ENTRY.warping, 0.0)
+    if model.noise is not None:
+        least = np.exp(prior.low[ENTRY.noise])
+        prior.fix(ENTRY.noise, np.log(max(scaled.noise_share(model.noise), least)))
+    return set_latent(model, space, LatentProcess.fit(prior, unit, scaled, last))
+
+
+def set_latent(model: GaussianProcess, space: Space, latent: Any) -> Any:
+    """Make a latent process, which may have another prior, the whole fitted state of a model."""
+    model.latent_, model.space_, model.n_features_in_ = latent, space, len(space)
+    model.length_scale_ = latent.kernel.length_scale
+    model.noise_ = float(latent.warp.inverse(np.zeros(1))[1][0] * np.sqrt(latent.noise))
+    return latent
+
+
+def basis_of(space: Space, trend: bool) -> Basis:
+    """The coordinates and trend terms of a space's factors."""
+    return Basis(np.where(space.categorical, space.n_levels, 0).astype(np.intp), trend=trend)

@@ -18,10 +18,15 @@ _OUTLIER_GAP_AT_EMPHASIS = 30.0  # a lone good result is more often a discovery 
 
 
 class ScaledResults:
-    """Results mapped to [0, 1], with outliers marked and clipped to the range of the rest."""
+    """Results mapped to [0, 1], with outliers marked and clipped to the range of the rest.
 
-    def __init__(self, y: Floats, emphasis: str | None, *, robust: bool) -> None:
-        ordered = np.sort(y)
+    ``relative_noise`` is each result's noise variance over that of a typical one.
+    """
+
+    def __init__(
+        self, y: Floats, emphasis: str | None, *, robust: bool, relative_noise: Floats | float = 1.0
+    ) -> None:
+        ordered, self.relative_noise = np.sort(y), np.broadcast_to(relative_noise, len(y))
         low, high = ordered[0], ordered[-1]
         self.emphasis = emphasis
         self.robust = robust and len(y) >= _LEAST_RESULTS_FOR_OUTLIERS
@@ -37,6 +42,10 @@ class ScaledResults:
         inner = self.unit[(self.unit > 0) & (self.unit < 1)]
         ends = (inner.min() / 2, (1 + inner.max()) / 2) if len(inner) else (0.5, 0.5)
         self.slope_points = np.clip(self.unit, *ends)
+
+    def noise_share(self, noise: float) -> float:
+        """The variance, on the standardised scale, of noise with this standard deviation."""
+        return (noise / (self.span * self.warp(0.0).spread)) ** 2
 
     def is_emphasised(self, position: int) -> bool:
         """Whether a result is the most extreme one at the end that matters."""

@@ -10,7 +10,7 @@ from scipy import stats
 from scipy.special import ndtri
 from sklearn.mixture import GaussianMixture
 
-from skactive.inputs import Floats
+from skactive.inputs import Floats, read_numbers
 from skactive.linalg import safe_cholesky
 from skactive.models.inference.normals import Mixture, Normal
 from skactive.models.inference.quantiles import (
@@ -20,7 +20,6 @@ from skactive.models.inference.quantiles import (
     Quantiles,
     make_quantiles,
 )
-from skactive.spaces.tables import read_numbers
 
 _FEW_VALUES = 50
 _MOST_COMPONENTS = 12

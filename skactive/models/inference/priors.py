@@ -16,12 +16,11 @@ import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
 from scipy import stats
 
-from skactive.inputs import Floats
+from skactive.inputs import Floats, as_frame
 from skactive.linalg import safe_cholesky
 from skactive.models.inference.normals import Mixture, Normal, standard_log_density
 from skactive.models.inference.prior_table import fit_draws
 from skactive.models.inference.quantiles import Affine, ExactQuantiles, Quantiles, make_quantiles
-from skactive.spaces.tables import as_frame
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,21 @@ import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
 from sklearn.utils import check_array
 
-from skactive.inputs import Array, Bools, Floats, Ints, Rows, check_choice, check_count
+from skactive.inputs import (
+    Array,
+    Bools,
+    Floats,
+    Ints,
+    Rows,
+    as_frame,
+    cell_error,
+    check_choice,
+    check_count,
+    read_numbers,
+    select_columns,
+)
 from skactive.models.inference.likelihoods import Binomial, Gaussian, Poisson, Predictive
 from skactive.models.inference.priors import is_distribution, make_prior
-from skactive.spaces.tables import as_frame, cell_error, read_numbers, select_columns
 
 FAMILIES: dict[str, type[Predictive]] = {
     "gaussian": Gaussian,

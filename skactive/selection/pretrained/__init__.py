@@ -7,9 +7,9 @@ from sklearn.base import BaseEstimator, clone
 
 from skactive.inputs import check_choice
 from skactive.meta import MetaWarmStart
+from skactive.models.beliefs.families import is_made_of_trees
 
 KINDS = ("kernel", "forest")
-_TREE_PARAMETERS = {"max_depth", "n_estimators"}
 
 
 def load_pretrained(kind: str = "kernel") -> MetaWarmStart:
@@ -43,6 +43,4 @@ def shared_pretrained(kind: str) -> MetaWarmStart:
 
 def kind_for(estimator: BaseEstimator | None) -> str:
     """Name the pretrained model that suits an estimator, looking inside pipelines and wrappers."""
-    names = () if estimator is None else estimator.get_params()
-    is_trees = any(name.rpartition("__")[2] in _TREE_PARAMETERS for name in names)
-    return "forest" if is_trees else "kernel"
+    return "forest" if is_made_of_trees(estimator) else "kernel"

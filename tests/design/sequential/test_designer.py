@@ -153,7 +153,7 @@ def test_a_run_may_give_several_outputs():
     designer = BayesianDesigner(model, goal="estimate", space={"t": (0, 5)}, random_state=0)
     designer.teach({"t": 4.0}).run(both, n=2)
     assert designer.estimator_.posterior_["k"].mean() == pytest.approx(0.7, abs=0.02)
-    assert list(designer.history_) == ["t", "result_0", "result_1", "failed"]
+    assert list(designer.history_) == ["run_id", "t", "result_0", "result_1", "failed"]
 
 
 def test_batches_and_running_runs_keep_apart():

@@ -99,7 +99,7 @@ def test_inputs_are_neither_changed_nor_shared(space):
     designer = BayesianDesigner(goal="maximize", space=space).fit(X, y, failed=y == 0)
     assert y[0] == 0
     X[:], y[:] = -1, -1
-    assert designer.best_.tolist() == [3, 3]
+    assert designer.best_.to_dict() == {"run_id": 4, "x0": 3, "result": 3}
 
 
 @pytest.mark.parametrize("error", [RuntimeError, KeyboardInterrupt])
@@ -155,7 +155,7 @@ def test_rounded_settings_complete_their_running_runs(designer):
 
 @pytest.mark.parametrize(
     ("factor", "running", "other"),
-    [((20, 120), 59.44, 59.5), ((20, 120), 57.0, 60.0), (range(10**7), 101, 100)],
+    [((20, 120), 57.0, 60.0), ((20, 120), 57.4, 59.5), (range(10**7), 101, 100)],
 )
 def test_a_run_nearby_is_not_taken_for_a_rounded_one(designer, factor, running, other):
     designer.set_params(space={"heat": factor}).teach({"heat": running})
@@ -184,11 +184,12 @@ def test_notes_tell_running_replicates_apart(designer, runs):
 
 def test_results_indexed_in_another_order_are_not_paired_wrongly(designer, runs):
     y = pd.Series([3.0, 1, 2, 6, 5, 4], index=runs.index)
-    with pytest.raises(ValueError, match="y has the index of the runs in another order"):
+    with pytest.raises(ValueError, match="y has the index of the rows in another order"):
         designer.fit(runs, y.sort_values())
     shuffled = runs.set_axis([3, 0, 5, 1, 4, 2])
-    for index in shuffled.index, range(6):
-        assert designer.fit(shuffled, y.set_axis(index)).history_["result"].tolist() == list(y)
+    assert designer.fit(shuffled, y.set_axis(shuffled.index)).history_["result"].tolist() == list(y)
+    with pytest.raises(ValueError, match=r"y.loc\[X.index\].*y.to_numpy"):
+        designer.fit(shuffled, y.set_axis(range(6)))
 
 
 def test_a_sheet_with_empty_lines_blank_cells_and_flags_as_text(designer):

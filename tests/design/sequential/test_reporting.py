@@ -61,7 +61,7 @@ def test_importance_is_each_factors_share_of_the_variance(designer):
 
 def test_progress_plot_shows_the_best_so_far(designer, ax):
     assert designer.plot_progress(ax) is ax
-    expected = designer.history_["result"].dropna().cummax()
+    expected = designer.history_.query("not failed")["result"].cummax()
     np.testing.assert_array_equal(ax.lines[0].get_ydata(), expected)
 
 

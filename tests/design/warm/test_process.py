@@ -11,6 +11,7 @@ from skactive.design.warm.blend import mix
 from skactive.design.warm.overlap import Overlap
 from skactive.design.warm.past import recall
 from skactive.design.warm.process import WarmProcess, _match
+from skactive.models.gp.warping import ScaledResults
 from skactive.models.posterior import Posterior
 
 LINE = Space({"x": (0, 1)})
@@ -53,7 +54,8 @@ def waves():
 
 def test_the_posterior_follows_its_results_and_finds_their_task(waves):
     unit = GRID[::6]
-    process = WarmProcess.fit(waves, unit, 5 + 3 * np.sin(9 * unit[:, 0] + 1.5), None)
+    scaled = ScaledResults(5 + 3 * np.sin(9 * unit[:, 0] + 1.5), None, robust=True)
+    process = WarmProcess.fit(waves, unit, scaled, None, True)
     posterior = process.posterior(GRID)
     assert process.weights.argmax() == 3
     assert_allclose(

@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+from skactive.inputs import Records
 from skactive.models.beliefs import make_belief
 from skactive.models.beliefs.embedding import fit_embedder
 from skactive.models.posterior import ShrinkingPosterior
@@ -23,7 +24,7 @@ Y = 500 + 100 * np.sin(X[:, 0]) + RNG.normal(size=30)
 
 
 def belief_of(model, X=X, y=Y):
-    return make_belief(clone(model).fit(X, y), X, y, 0)
+    return make_belief(clone(model).fit(X, y), Records.of(X, y), 0)
 
 
 def process(**options):
@@ -65,7 +66,7 @@ def test_conditioning_equals_a_refit():
 
 def test_linear_belief_matches_bayesian_ridge():
     model = BayesianRidge(fit_intercept=False).fit(X, Y - 500)
-    posterior = make_belief(model, X, Y - 500, 0).posterior(NEW)
+    posterior = make_belief(model, Records.of(X, Y - 500), 0).posterior(NEW)
     np.testing.assert_allclose(posterior.covariance(), NEW @ model.sigma_ @ NEW.T)
 
 
@@ -82,11 +83,11 @@ def test_ridge_on_narrow_and_wide_sparse_rows(width):
 
 def test_forest_is_its_own_committee_and_no_output_rules_by_its_units():
     belief = belief_of(RandomForestRegressor(7, random_state=0))
-    trees = [tree.predict(NEW) for tree in belief.model.estimators_]
+    trees = [tree.predict(NEW) for tree in belief.estimator.estimators_]
     np.testing.assert_allclose(belief.std(NEW), np.std(trees, axis=0))
     y = np.column_stack([Y, X[:, 1]])
     belief = belief_of(RandomForestRegressor(7, random_state=0), y=y)
-    trees = np.array([tree.predict(NEW) for tree in belief.model.estimators_])
+    trees = np.array([tree.predict(NEW) for tree in belief.estimator.estimators_])
     expected = (trees.var(axis=0) / y.var(axis=0)).mean(axis=1) * y.var(axis=0).mean()
     np.testing.assert_allclose(belief.std(NEW) ** 2, expected)
 
@@ -102,7 +103,7 @@ def test_members_that_missed_a_class_stay_aligned(model):
     belief = belief_of(model, y=np.array(["a rare one", *np.where(Y[1:] > 500, "c", "b")]))
     members = np.array(list(belief.each_proba(X)))
     assert members[:, :, 0].max(axis=1).min() == 0
-    np.testing.assert_allclose(members.mean(axis=0), belief.model.predict_proba(X))
+    np.testing.assert_allclose(members.mean(axis=0), belief.estimator.predict_proba(X))
 
 
 def test_bootstrap_members_see_the_real_labels():
@@ -117,7 +118,7 @@ def test_svc_is_unsure_between_classes_and_sure_within_them():
     assert proba[0, 0] == pytest.approx(proba[0, 1])
     assert proba[2, 1] == pytest.approx(proba[2, 2])
     assert proba[1, 1] > 0.75
-    assert belief.model.decision_function_shape == "ovr"
+    assert belief.estimator.decision_function_shape == "ovr"
 
 
 def test_embedding_is_free_of_units():

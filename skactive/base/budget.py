@@ -1,4 +1,4 @@
-"""Hold every method to the same budget, and to picks that are allowed."""
+"""Hold a loop to its budget, and a method to picks that are allowed."""
 
 from dataclasses import dataclass
 from numbers import Real
@@ -6,7 +6,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from skactive.inputs import Bools, Floats, Ints, check_count, check_positions
+from skactive.inputs import Bools, Floats, Ints, check_count
+from skactive.inputs.checks import check_positions
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,15 @@ class Budget:
             return self.batch_size if spent < self.total else 0
         return min(self.batch_size, round(self.total - spent))
 
+    def covers(self, spending: Floats) -> Bools:
+        """Whether the budget pays for this much; the slack lets three picks of 0.1 fit into 0.3."""
+        return spending <= self.total * (1 + 1e-12)
+
     def affordable(self, costs: Floats, spent: float) -> int:
         """Count the picks, from the first on, that the rest of the budget pays for."""
-        if not self.in_cost:
-            return min(len(costs), round(self.total - spent))
-        # The slack lets three picks of 0.1 fit a budget of 0.3.
-        return int(np.searchsorted(spent + np.cumsum(costs), self.total * (1 + 1e-12), "right"))
+        return int(
+            self.covers(spent + np.cumsum(costs if self.in_cost else np.ones(len(costs)))).sum()
+        )
 
     def check_used(self, n_picks: int) -> None:
         """Refuse a run that ended before its first pick."""

@@ -7,7 +7,9 @@ import numpy as np
 from skactive.inputs import Floats, Rows
 from skactive.models.beliefs.neighbourhood import Neighbourhood, standard_responses
 from skactive.models.gp import GaussianProcess
+from skactive.models.gp.regressor import fit_encoded
 from skactive.models.posterior import Posterior
+from skactive.spaces import Space
 
 _MOST_FEATURES = 20
 _MOST_OUTPUTS = 3
@@ -29,11 +31,16 @@ class ErrorModel:
         inputs = labelled[:, self.columns]
         # The pool's spread sets the scale, since a few labelled rows may not vary in a column.
         low, high = np.minimum(inputs.min(axis=0), -1), np.maximum(inputs.max(axis=0), 1)
-        space = {f"x{j}": ends for j, ends in enumerate(zip(low, high, strict=True))}
+        space = Space({f"x{j}": ends for j, ends in enumerate(zip(low, high, strict=True))})
+        weight = np.ones(len(inputs)) if self.belief.weight is None else self.belief.weight
+        noise, unit = weight.mean() / weight, space.to_unit(inputs)
         self.processes = []
         for target in (responses @ self.axes).T:
-            process = GaussianProcess(space=space, warp=False).fit(inputs[fitted], target[fitted])
-            later = process.posterior(inputs[rest]) if len(rest) else None
+            process, later = GaussianProcess(space=space, warp=False), None
+            fit_encoded(process, space, unit[fitted], target[fitted], None, noise[fitted])
+            if len(rest):
+                later = process.posterior(inputs[rest])
+                later = replace(later, noise=later.noise * noise[rest])
             self.processes.append((process, later, target[rest]))
 
     def errors(self, X: Rows) -> list[Posterior]:

@@ -1,0 +1,80 @@
+"""Give an estimator the unordered levels of a table as indicators, unless it reads them itself."""
+
+from collections.abc import Callable
+from itertools import compress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import clone
+from sklearn.compose import ColumnTransformer
+from sklearn.pipeline import Pipeline
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.utils import check_array
+
+from skactive.inputs import Array, Rows
+from skactive.inputs.tables import number_or_nan
+from skactive.models.bayesian import ParametricModel
+from skactive.models.beliefs.unwrap import unwrap
+from skactive.models.gp import GaussianProcess
+from skactive.spaces import Space
+
+
+def fit_with_levels(
+    fit: Callable[[Any, Rows], Any], estimator: Any, table: Rows, space: Space | None
+) -> Any:
+    """Return ``fit(estimator, table)``, with an encoder in front if the estimator needs one.
+
+    It reads levels itself if it can be fitted on them as text, or cannot be on indicators.
+    """
+    if space is not None:
+        names = list(compress(space.names, space.categorical))
+    else:
+        names = (
+            list(table.select_dtypes(exclude=["number", "bool"])) if hasattr(table, "iloc") else []
+        )
+    parts = unwrap(estimator)
+    if not names or (
+        isinstance(parts.model, GaussianProcess | ParametricModel) and not parts.steps
+    ):
+        return fit(estimator, table)
+    # Levels that look like numbers would be taken as numbers without an error.
+    numeric = [
+        name for name in names if np.isfinite(list(map(number_or_nan, table[name].unique()))).any()
+    ]
+    probe = table.astype(dict.fromkeys(numeric, str))
+    probe[numeric] = "level " + probe[numeric]
+    errors = []
+    for attempt in range(3):
+        try:
+            if attempt == 1:
+                return fit(
+                    Pipeline([("levels", _encoder(names)), ("model", clone(estimator))]), table
+                )
+            fitted = fit(clone(estimator), table if attempt else probe)
+            return fit(estimator, table) if numeric and not attempt else fitted
+        except (AttributeError, LookupError, TypeError, ValueError) as error:
+            errors.append(error)
+    errors[1].add_note(f"That was with indicators for {names}. With the levels: {errors[2]}")
+    raise errors[1]
+
+
+def fit_steps(estimator: Any, table: Rows) -> Any:
+    """Fit the steps before a model that answers from its prior, and check that it takes them."""
+    parts = unwrap(estimator)
+    for step in parts.steps:
+        table = step.fit(table).transform(table)
+    if not isinstance(parts.model, ParametricModel):
+        check_array(table)
+    return estimator
+
+
+def _encoder(names: list[Any]) -> ColumnTransformer:
+    indicators = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    encode = Pipeline([("text", FunctionTransformer(_as_text)), ("indicators", indicators)])
+    return ColumnTransformer([("levels", encode, names)], remainder="passthrough")
+
+
+def _as_text(table: pd.DataFrame) -> Array:
+    """As text, any levels can be sorted and compared, None and mixed types included."""
+    return table.to_numpy(dtype=object).astype(str)

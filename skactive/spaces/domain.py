@@ -1,0 +1,205 @@
+"""The geometry of a space: its factors, its constraints and the forms of its runs.
+
+A set of n runs of d factors has three forms:
+
+table
+    A DataFrame in the user's units.
+values
+    An (n, d) float matrix in the user's units, where a categorical column holds the position of
+    its level. Constraints are linear in this form.
+unit
+    The same with each numeric column scaled so that its bounds are 0 and 1, after taking
+    logarithms for a log-scaled factor. Models and searches work in this form.
+"""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from skactive.inputs import (
+    Bools,
+    Floats,
+    Ints,
+    select_columns,
+)
+from skactive.spaces.categorical import Categorical
+from skactive.spaces.constraints import LinearConstraints
+from skactive.spaces.parsing import parse_constraint
+from skactive.spaces.shorthand import as_factor
+from skactive.spaces.tables import read_levels, read_settings
+from skactive.spaces.walk import Walk
+
+
+class Domain:
+    """Factors and constraints, and the conversions between the three forms of a run."""
+
+    def __init__(
+        self,
+        factors: Mapping[Any, Any],
+        constraints: Iterable[str] = (),
+        mixture: Sequence[str] | None = None,
+        feasible: Callable[[pd.DataFrame], Any] | None = None,
+    ) -> None:
+        if not isinstance(factors, Mapping):
+            raise TypeError(f"A space is a dict of factors by name, or a Space; got {factors!r}.")
+        if not factors:
+            raise ValueError("A space needs at least one factor.")
+        if feasible is not None and not callable(feasible):
+            raise TypeError(f"`feasible` must be a function of a table of runs, got {feasible!r}.")
+        self.factors = {name: as_factor(name, given) for name, given in factors.items()}
+        self.constraints = (
+            (constraints,) if isinstance(constraints, str) else (*(constraints or ()),)
+        )
+        self.mixture = None if mixture is None else tuple(mixture)
+        self.feasible = feasible
+
+        self.names = list(self.factors)
+        members = list(self.factors.values())
+        self.categorical = np.array([isinstance(factor, Categorical) for factor in members])
+        self.n_levels = np.array([factor.n_levels for factor in members], dtype=float)
+        self.discrete = np.isfinite(self.n_levels)
+        comparisons = [row for rule in self.rules for row in parse_constraint(rule, self.names)]
+        self.linear = LinearConstraints(comparisons, members)
+        self.walk = Walk(self.linear)
+        for j in np.flatnonzero(self.linear.involved & self.categorical):
+            raise ValueError(
+                f"Factor {self.names[j]!r} is categorical, so it cannot be in a linear "
+                "constraint; pass that rule as a `feasible` function."
+            )
+
+    @property
+    def rules(self) -> tuple[str, ...]:
+        """The linear constraints as text, the mixture's included."""
+        if self.mixture is None:
+            return self.constraints
+        return (*self.constraints, " + ".join(map(str, self.mixture)) + " == 1")
+
+    @property
+    def constrained(self) -> bool:
+        """Whether anything but bounds and levels limits the runs."""
+        return bool(self.rules) or self.feasible is not None
+
+    @property
+    def size(self) -> float:
+        """The number of combinations of levels, ignoring constraints; infinite if continuous."""
+        if not self.discrete.all():
+            return math.inf
+        return math.prod(factor.n_levels for factor in self.factors.values())
+
+    def read(self, table: Any, unknown: Literal["raise", "other"] = "raise") -> Floats:
+        """Check a table and return its values. Columns are matched by name.
+
+        Numbers may lie outside the bounds. With ``unknown="other"``, a level that the space
+        lacks gets the position -1 instead of raising an error.
+        """
+        columns = zip(self.factors.values(), select_columns(table, self.names), strict=True)
+        return np.column_stack(
+            [
+                read_levels(column, factor, allow_unknown=unknown == "other")
+                if isinstance(factor, Categorical)
+                else read_settings(column, factor)
+                for factor, column in columns
+            ]
+        )
+
+    def table(self, values: Floats) -> pd.DataFrame:
+        """Return values as a table."""
+        columns = {}
+        for (name, factor), column in zip(self.factors.items(), values.T, strict=True):
+            # Left to itself, pandas would turn a level None among texts into NaN.
+            mixed = isinstance(factor, Categorical) and len(set(map(type, factor.levels))) > 1
+            columns[name] = pd.Series(factor.column(column), dtype=object if mixed else None)
+        return pd.DataFrame(columns)
+
+    def to_unit(self, values: Floats) -> Floats:
+        """Scale values to the unit form."""
+        columns = zip(self.factors.values(), values.T, strict=True)
+        return np.column_stack([factor.to_unit(column) for factor, column in columns])
+
+    def from_unit(self, unit: Floats) -> Floats:
+        """Return the values nearest to `unit` that lie within the bounds and on the levels."""
+        columns = zip(self.factors.values(), unit.T, strict=True)
+        return np.column_stack([factor.from_unit(column) for factor, column in columns])
+
+    def encode(self, table: Any) -> Floats:
+        """Check a table and return its unit form."""
+        return self.to_unit(self.read(table))
+
+    def decode(self, unit: Floats) -> pd.DataFrame:
+        """Return the table of the nearest runs within the bounds and on the levels."""
+        return self.table(self.from_unit(unit))
+
+    def is_feasible(self, unit: Floats) -> Bools:
+        """Tell which runs are within bounds and, once on their levels, meet every constraint."""
+        top = np.where(self.categorical, self.n_levels - 1, 1.0)
+        inside = np.asarray(((unit >= -1e-9) & (unit <= top + 1e-9)).all(axis=1))
+        if self.constrained:
+            values = self.from_unit(unit)
+            inside &= self.linear.satisfied(values)
+            inside[inside] = passes_function(self, values[inside])
+        return inside
+
+    def __len__(self) -> int:
+        return len(self.factors)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Domain) and self._definition() == other._definition()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.factors, self.constraints, self.mixture, self.feasible)
+
+    def _definition(self) -> tuple[Any, ...]:
+        return list(self.factors.items()), self.rules, self.feasible
+
+    def __repr__(self) -> str:
+        options = {name: getattr(self, name) for name in ("constraints", "mixture", "feasible")}
+        given = "".join(f", {name}={value!r}" for name, value in options.items() if value)
+        return f"Space({self.factors!r}{given})"
+
+
+def snap(space: Domain, unit: Floats) -> Floats:
+    """Move runs within the bounds and onto the levels."""
+    snapped = np.clip(unit, 0.0, 1.0)
+    for j in np.flatnonzero(space.discrete):
+        factor = space.factors[space.names[j]]
+        snapped[:, j] = factor.to_unit(factor.from_unit(unit[:, j]))
+    return snapped
+
+
+def one_hot(space: Domain, unit: Floats) -> Floats:
+    """Replace each categorical column by one indicator per level."""
+    widths = np.where(space.categorical, space.n_levels, 1).astype(np.intp)
+    owners = np.repeat(np.arange(len(space)), widths)
+    positions = np.arange(len(owners)) - np.searchsorted(owners, owners)
+    return np.where(space.categorical[owners], unit[:, owners] == positions, unit[:, owners])
+
+
+def unit_levels(space: Domain, j: int, limit: int | None = None) -> Floats:
+    """Return the levels of factor `j` in unit form, evenly thinned to at most `limit`."""
+    factor = space.factors[space.names[j]]
+    if limit is None or factor.n_levels <= limit:
+        return factor.to_unit(factor.level(np.arange(int(factor.n_levels))))
+    ends = 0.0, factor.high if space.categorical[j] else 1.0
+    return np.unique(factor.to_unit(factor.from_unit(np.linspace(*ends, limit))))
+
+
+def passes_function(space: Domain, values: Floats) -> Bools:
+    """Tell which runs the `feasible` function allows."""
+    if space.feasible is None or not len(values):
+        return np.ones(len(values), dtype=bool)
+    verdict = np.array(space.feasible(space.table(values)))
+    if verdict.shape != (len(values),) or verdict.dtype != bool:
+        raise ValueError(
+            f"`feasible` gets a table of runs and must return one boolean per row; for "
+            f"{len(values)} rows it returned shape {verdict.shape} of type {verdict.dtype}."
+        )
+    return verdict
+
+
+def mixtures(space: Domain) -> list[Ints]:
+    """The positions of each group of factors whose sum is fixed."""
+    groups = [(np.flatnonzero(row), row) for row in space.linear.A_eq]
+    return [group for group, row in groups if len(group) > 1 and np.ptp(row[group]) == 0]
