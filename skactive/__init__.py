@@ -1,181 +1,92 @@
 """Choose what to measure next, and prove that it beats choosing at random."""
 
 from skactive._version import __version__ as __version__
-from skactive.design.classical import (
-    Design,
-    factorial_design,
-    latin_hypercube_design,
-    optimal_design,
-    sobol_design,
-)
-from skactive.design.sequential import BayesianDesigner
-from skactive.design.warm import add_past_task
-from skactive.evaluation import (
-    Comparison,
-    compare_designers,
-    compare_searches,
-    compare_strategies,
-    rank_methods,
-)
-from skactive.inputs import Objective
-from skactive.learning import (
-    ActiveLearner,
-    LowUtility,
-    Pipeline,
-    StablePredictions,
-    StreamSampler,
-    make_pipeline,
-)
-from skactive.meta import MetaWarmStart, PastTask
-from skactive.models.bayesian import BayesianLinearModel, BayesianModel, ParametricModel
-from skactive.models.beliefs import Belief, ClassBelief, RegressionBelief
-from skactive.models.gain import expected_information_gain
-from skactive.models.gp import GaussianProcess
-from skactive.models.inference.particles import UndefinedWarning
-from skactive.models.information.discrimination import model_information_gain, model_probabilities
-from skactive.models.information.estimate import BoundWarning, Gain
-from skactive.models.posterior import Posterior
-from skactive.selection import (
-    FeatureScaler,
-    FeatureSetSearch,
-    KernelRidgeClassifier,
-    collect_meta_data,
-    load_pretrained,
-)
-from skactive.spaces import Categorical, Discrete, Integer, Real, Space
-from skactive.strategies import (
-    BADGE,
-    BALD,
-    EPIG,
-    LCMD,
-    STRATEGIES,
-    Acquisition,
-    Batch,
-    CoreSet,
-    Coverage,
-    DensityWeighted,
-    Entropy,
-    ErrorCorrection,
-    ExpectedErrorReduction,
-    ExpectedImprovement,
-    ExpectedModelChange,
-    GradientEntropy,
-    InformationGain,
-    KLDisagreement,
-    LatinHypercube,
-    LeastConfident,
-    Margin,
-    MaxStd,
-    ProbabilityOfImprovement,
-    Random,
-    Request,
-    ScoreStrategy,
-    Sobol,
-    Strategy,
-    ThompsonSampling,
-    TypiClust,
-    UncertainCoverage,
-    UpperConfidenceBound,
-    VarianceReduction,
-    VoteEntropy,
-)
-from skactive.timeseries import (
-    FeatureFunction,
-    TimeSeriesFeatures,
-    describe_dataset,
-    describe_functions,
-    describe_table,
-    feature_catalogue,
-    read_timeseries,
-    series_from_frame,
-)
+from skactive.design.classical import Design as Design
+from skactive.design.classical import factorial_design as factorial_design
+from skactive.design.classical import latin_hypercube_design as latin_hypercube_design
+from skactive.design.classical import optimal_design as optimal_design
+from skactive.design.classical import sobol_design as sobol_design
+from skactive.design.sequential import BayesianDesigner as BayesianDesigner
+from skactive.design.warm import add_past_task as add_past_task
+from skactive.evaluation import Comparison as Comparison
+from skactive.evaluation import compare_designers as compare_designers
+from skactive.evaluation import compare_searches as compare_searches
+from skactive.evaluation import compare_strategies as compare_strategies
+from skactive.evaluation import rank_methods as rank_methods
+from skactive.inputs import Objective as Objective
+from skactive.learning import ActiveLearner as ActiveLearner
+from skactive.learning import LowUtility as LowUtility
+from skactive.learning import Pipeline as Pipeline
+from skactive.learning import StablePredictions as StablePredictions
+from skactive.learning import StreamSampler as StreamSampler
+from skactive.learning import make_pipeline as make_pipeline
+from skactive.meta import MetaWarmStart as MetaWarmStart
+from skactive.meta import PastTask as PastTask
+from skactive.models.bayesian import BayesianLinearModel as BayesianLinearModel
+from skactive.models.bayesian import BayesianModel as BayesianModel
+from skactive.models.bayesian import ParametricModel as ParametricModel
+from skactive.models.beliefs import Belief as Belief
+from skactive.models.beliefs import ClassBelief as ClassBelief
+from skactive.models.beliefs import RegressionBelief as RegressionBelief
+from skactive.models.gain import expected_information_gain as expected_information_gain
+from skactive.models.gp import GaussianProcess as GaussianProcess
+from skactive.models.inference.particles import UndefinedWarning as UndefinedWarning
+from skactive.models.information import model_information_gain as model_information_gain
+from skactive.models.information import model_probabilities as model_probabilities
+from skactive.models.information.estimate import BoundWarning as BoundWarning
+from skactive.models.information.estimate import Gain as Gain
+from skactive.models.posterior import Posterior as Posterior
+from skactive.selection import FeatureScaler as FeatureScaler
+from skactive.selection import FeatureSetSearch as FeatureSetSearch
+from skactive.selection import KernelRidgeClassifier as KernelRidgeClassifier
+from skactive.selection import collect_meta_data as collect_meta_data
+from skactive.selection import load_pretrained as load_pretrained
+from skactive.spaces import Categorical as Categorical
+from skactive.spaces import Discrete as Discrete
+from skactive.spaces import Integer as Integer
+from skactive.spaces import Real as Real
+from skactive.spaces import Space as Space
+from skactive.strategies import BADGE as BADGE
+from skactive.strategies import BALD as BALD
+from skactive.strategies import EPIG as EPIG
+from skactive.strategies import LCMD as LCMD
+from skactive.strategies import STRATEGIES as STRATEGIES
+from skactive.strategies import Acquisition as Acquisition
+from skactive.strategies import Batch as Batch
+from skactive.strategies import CoreSet as CoreSet
+from skactive.strategies import Coverage as Coverage
+from skactive.strategies import DensityWeighted as DensityWeighted
+from skactive.strategies import Entropy as Entropy
+from skactive.strategies import ErrorCorrection as ErrorCorrection
+from skactive.strategies import ExpectedErrorReduction as ExpectedErrorReduction
+from skactive.strategies import ExpectedImprovement as ExpectedImprovement
+from skactive.strategies import ExpectedModelChange as ExpectedModelChange
+from skactive.strategies import GradientEntropy as GradientEntropy
+from skactive.strategies import InformationGain as InformationGain
+from skactive.strategies import KLDisagreement as KLDisagreement
+from skactive.strategies import LatinHypercube as LatinHypercube
+from skactive.strategies import LeastConfident as LeastConfident
+from skactive.strategies import Margin as Margin
+from skactive.strategies import MaxStd as MaxStd
+from skactive.strategies import ProbabilityOfImprovement as ProbabilityOfImprovement
+from skactive.strategies import Random as Random
+from skactive.strategies import Request as Request
+from skactive.strategies import ScoreStrategy as ScoreStrategy
+from skactive.strategies import Sobol as Sobol
+from skactive.strategies import Strategy as Strategy
+from skactive.strategies import ThompsonSampling as ThompsonSampling
+from skactive.strategies import TypiClust as TypiClust
+from skactive.strategies import UncertainCoverage as UncertainCoverage
+from skactive.strategies import UpperConfidenceBound as UpperConfidenceBound
+from skactive.strategies import VarianceReduction as VarianceReduction
+from skactive.strategies import VoteEntropy as VoteEntropy
+from skactive.timeseries import FeatureFunction as FeatureFunction
+from skactive.timeseries import TimeSeriesFeatures as TimeSeriesFeatures
+from skactive.timeseries import describe_dataset as describe_dataset
+from skactive.timeseries import describe_functions as describe_functions
+from skactive.timeseries import describe_table as describe_table
+from skactive.timeseries import feature_catalogue as feature_catalogue
+from skactive.timeseries import read_timeseries as read_timeseries
+from skactive.timeseries import series_from_frame as series_from_frame
 
-__all__ = [
-    "BADGE",
-    "BALD",
-    "EPIG",
-    "LCMD",
-    "STRATEGIES",
-    "Acquisition",
-    "ActiveLearner",
-    "Batch",
-    "BayesianDesigner",
-    "BayesianLinearModel",
-    "BayesianModel",
-    "Belief",
-    "BoundWarning",
-    "Categorical",
-    "ClassBelief",
-    "Comparison",
-    "CoreSet",
-    "Coverage",
-    "DensityWeighted",
-    "Design",
-    "Discrete",
-    "Entropy",
-    "ErrorCorrection",
-    "ExpectedErrorReduction",
-    "ExpectedImprovement",
-    "ExpectedModelChange",
-    "FeatureFunction",
-    "FeatureScaler",
-    "FeatureSetSearch",
-    "Gain",
-    "GaussianProcess",
-    "GradientEntropy",
-    "InformationGain",
-    "Integer",
-    "KLDisagreement",
-    "KernelRidgeClassifier",
-    "LatinHypercube",
-    "LeastConfident",
-    "LowUtility",
-    "Margin",
-    "MaxStd",
-    "MetaWarmStart",
-    "Objective",
-    "ParametricModel",
-    "PastTask",
-    "Pipeline",
-    "Posterior",
-    "ProbabilityOfImprovement",
-    "Random",
-    "Real",
-    "RegressionBelief",
-    "Request",
-    "ScoreStrategy",
-    "Sobol",
-    "Space",
-    "StablePredictions",
-    "Strategy",
-    "StreamSampler",
-    "ThompsonSampling",
-    "TimeSeriesFeatures",
-    "TypiClust",
-    "UncertainCoverage",
-    "UndefinedWarning",
-    "UpperConfidenceBound",
-    "VarianceReduction",
-    "VoteEntropy",
-    "add_past_task",
-    "collect_meta_data",
-    "compare_designers",
-    "compare_searches",
-    "compare_strategies",
-    "describe_dataset",
-    "describe_functions",
-    "describe_table",
-    "expected_information_gain",
-    "factorial_design",
-    "feature_catalogue",
-    "latin_hypercube_design",
-    "load_pretrained",
-    "make_pipeline",
-    "model_information_gain",
-    "model_probabilities",
-    "optimal_design",
-    "rank_methods",
-    "read_timeseries",
-    "series_from_frame",
-    "sobol_design",
-]
+__all__ = sorted(name for name, value in vars().items() if callable(value) or name.isupper())

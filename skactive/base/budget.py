@@ -39,9 +39,8 @@ class Budget:
 
     def affordable(self, costs: Floats, spent: float) -> int:
         """Count the picks, from the first on, that the rest of the budget pays for."""
-        return int(
-            self.covers(spent + np.cumsum(costs if self.in_cost else np.ones(len(costs)))).sum()
-        )
+        steps = costs if self.in_cost else np.ones(len(costs))
+        return int(self.covers(spent + np.cumsum(steps)).sum())
 
     def check_used(self, n_picks: int) -> None:
         """Refuse a run that ended before its first pick."""

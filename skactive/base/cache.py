@@ -45,7 +45,9 @@ def cached_map(
     jobs: Sequence[Job],
     folder: Folder,
     keys: Callable[[], Iterable[tuple[str, str]]],
-    **options: Any,
+    n_jobs: int | None,
+    progress: bool,
+    description: str,
 ) -> list[Outcome]:
     """Run the jobs that are not stored, as ``parallel_map`` does with these options.
 
@@ -59,8 +61,8 @@ def cached_map(
             outcomes[at] = json.loads(path.read_bytes())
 
     def run(positions: list[int]) -> Iterator[tuple[int, Outcome]]:
-        numbered = [(at, jobs[at]) for at in positions]
-        return parallel_map(partial(_numbered, function), numbered, ordered=False, **options)
+        work, numbered = partial(_numbered, function), [(at, jobs[at]) for at in positions]
+        return parallel_map(work, numbered, n_jobs, progress, description, ordered=False)
 
     # A different job each time, so that repeated use checks more of them.
     order = np.random.default_rng().permutation(list(outcomes)).tolist()

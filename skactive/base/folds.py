@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from sklearn.model_selection import GroupKFold, StratifiedGroupKFold, check_cv
 
-from skactive.inputs import Array, Ints, Rows, check_count, check_memory, row_keys
+from skactive.inputs import Array, Ints, Rng, Rows, check_count, check_memory, row_keys
 
 #: The positions of the training rows and of the test rows.
 Split: TypeAlias = tuple[Ints, Ints]
@@ -54,9 +54,7 @@ def make_folds(
     return splits
 
 
-def _deal(
-    units: Ints, y: Array | None, n_folds: int, rng: np.random.Generator | None
-) -> list[Split]:
+def _deal(units: Ints, y: Array | None, n_folds: int, rng: Rng | None) -> list[Split]:
     """Deal units of rows out to the folds, class by class, however small a class is."""
     first = np.unique(units, return_index=True)[1]
     order = np.arange(len(first)) if rng is None else rng.permutation(len(first))

@@ -74,11 +74,10 @@ def play_campaign(scenario: Scenario, method: Method, seed: int, trace: Trace) -
     trace.restart_clock()
 
     starts = environment.starts(scenario.n_initial) if scenario.n_initial else None
-    ask = (
-        _follow(_plan(method.chooser, environment, budget, starts))
-        if chooser is None
-        else partial(environment.ask, chooser.designer)
-    )
+    if chooser is None:
+        ask = _follow(_plan(method.chooser, environment, budget, starts))
+    else:
+        ask = partial(environment.ask, chooser.designer)
     while n := budget.next_batch(spent):
         runs = ask(n) if batches or starts is None else starts
         costs = environment.costs(runs)
@@ -127,6 +126,5 @@ def _plan(
     if not budget.in_cost:
         return environment.control(chooser, int(budget.total), done)
     # Generously long, so that the budget runs out before the plan does.
-    return environment.control(
-        chooser, 4 * math.ceil(budget.total / environment.typical_cost()) + 64, done
-    )
+    length = 4 * math.ceil(budget.total / environment.typical_cost()) + 64
+    return environment.control(chooser, length, done)

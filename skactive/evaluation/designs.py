@@ -143,31 +143,22 @@ def compare_designers(
     else:
         setup = SpaceSetup(space, as_response(objective, truth), cost, n_test)
 
-    scenario = Scenario(
-        setup,
-        goal,
-        plan,
-        cost is not None,
-        check_count(n_initial, "n_initial", minimum=0),
-        float(noise),
-        _enough(stop_at, optimum, sought),
-    )
+    n_initial, enough = check_count(n_initial, "n_initial", 0), _enough(stop_at, optimum, sought)
+    scenario = Scenario(setup, goal, plan, cost is not None, n_initial, float(noise), enough)
     compared = _with_controls(methods, scenario, space_filling)
     seed = root_seed(random_state, cached=cache is not None)
     seeds = [derive_seed(seed, repeat) for repeat in range(check_count(n_seeds, "n_seeds"))]
-    done = run_all(
-        play_campaign, scenario, compared, seeds, n_jobs=n_jobs, cache=cache, progress=progress
-    )
+    done = run_all(play_campaign, scenario, compared, seeds, n_jobs, cache, progress)
 
     if sought:
         simulated = isinstance(getattr(setup, "response", None), SimulatedResponse)
         if scenario.n_initial:
-            _check_noise_free(done.steps)
-        metrics = add_regret(done.steps, sought, optimum, per_repeat=simulated and not truth)
-    elif not (metrics := model_measures(done.steps.columns)):
+            _check_noise_free(done["steps"])
+        metrics = add_regret(done["steps"], sought, optimum, per_repeat=simulated and not truth)
+    elif not (metrics := model_measures(done["steps"].columns)):
         raise ValueError(f"A budget of {budget} gave no designer enough results to fit a model.")
     return Comparison(
-        **vars(done),
+        **done,
         spent="n" if cost is None else "cost",
         score=next(iter(metrics)),
         budgeted="cost" if plan.in_cost else "n",
@@ -189,11 +180,9 @@ def _check_noise_free(steps: pd.DataFrame) -> None:
 
 def _settings(methods: dict[str, Any], setting: str) -> dict[str, Any]:
     """Read a setting from each designer that has it."""
-    return {
-        name: value
-        for name, method in methods.items()
-        if not is_into_dataframe(method) and (value := getattr(method, setting, None)) is not None
-    }
+    designers = {name: one for name, one in methods.items() if not is_into_dataframe(one)}
+    values = {name: getattr(designer, setting, None) for name, designer in designers.items()}
+    return {name: value for name, value in values.items() if value is not None}
 
 
 def _shared(methods: dict[str, Any], setting: str, read: Callable[[Any], Any]) -> Any:
@@ -234,10 +223,7 @@ def _with_controls(
     models = [chooser for chooser in choosers.values() if _has_model(chooser)]
     if not models:
         raise ValueError(f"The goal {scenario.goal!r} scores a model, but no designer has one.")
-    return {
-        name: Method(chooser, None if _has_model(chooser) else models[0])
-        for name, chooser in choosers.items()
-    }
+    return {name: Method(c, None if _has_model(c) else models[0]) for name, c in choosers.items()}
 
 
 def _has_model(chooser: Any) -> bool:

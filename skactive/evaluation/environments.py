@@ -11,15 +11,8 @@ from skactive.base.budget import check_picks
 from skactive.design.classical.region import farthest_first
 from skactive.design.sequential.costs import costs_of
 from skactive.evaluation.responses import Parameters, Response
-from skactive.inputs import (
-    Floats,
-    Ints,
-    as_frame,
-    derive_seed,
-    find_copies,
-    row_keys,
-    select_columns,
-)
+from skactive.inputs import Floats, Ints, derive_seed, find_copies, row_keys
+from skactive.inputs.tables import as_frame, select_columns
 from skactive.spaces import Space
 from skactive.spaces.domain import one_hot
 

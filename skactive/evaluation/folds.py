@@ -1,6 +1,7 @@
 """The repeats of a comparison on labelled data."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -8,21 +9,10 @@ import pandas as pd
 
 from skactive.base.folds import make_folds
 from skactive.evaluation.statistics import Pairing
-from skactive.inputs import (
-    Array,
-    Ints,
-    Records,
-    Rows,
-    Status,
-    as_targets,
-    check_choice,
-    check_count,
-    derive_seed,
-    infer_labels,
-    n_rows,
-    paired,
-    row_keys,
-)
+from skactive.inputs import Records, Status, derive_seed, n_rows, paired, row_keys
+from skactive.inputs.checks import check_choice, check_count
+from skactive.inputs.targets import as_targets, infer_labels
+from skactive.inputs.types import Array, Ints, Rows
 
 
 @dataclass(frozen=True)
@@ -66,14 +56,10 @@ def make_repeats(
 ) -> tuple[list[Fold], Pairing]:
     """Return ``n_seeds`` consecutive folds for each split, and how they depend on each other."""
     check_count(n_seeds, "n_seeds")
-    splits = make_folds(
-        cv, X, y, groups, derive_seed(seed), stratify=stratify and y.ndim == 1, shuffle=True
-    )
-    folds = [
-        Fold(train, test, derive_seed(seed, number, repeat))
-        for number, (train, test) in enumerate(splits)
-        for repeat in range(n_seeds)
-    ]
+    stratify = stratify and y.ndim == 1
+    splits = make_folds(cv, X, y, groups, derive_seed(seed), stratify=stratify, shuffle=True)
+    runs = product(range(len(splits)), range(n_seeds))
+    folds = [Fold(*splits[split], derive_seed(seed, split, repeat)) for split, repeat in runs]
     if len({(train.tobytes(), test.tobytes()) for train, test in splits}) == 1:
         return folds, Pairing()  # only the seeds vary, and they are independent
     n_train, n_test = np.sum([(len(train), len(test)) for train, test in splits], axis=0)

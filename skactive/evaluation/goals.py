@@ -70,21 +70,13 @@ def add_regret(
     if optimum is not None and objective.signed(optimum) >= height.max():
         top, label = objective.signed(optimum), "Regret"
     steps["regret"] = top - height
-    return {
-        "regret": Measure(label, greater_is_better=False, log=True),
-        "best": Measure("Best result so far", greater_is_better=objective.greater_is_better),
-    }
+    best = Measure("Best result so far", objective.greater_is_better)
+    return {"regret": Measure(label, greater_is_better=False, log=True), "best": best}
 
 
 def model_measures(columns: Iterable[str]) -> dict[str, Measure]:
     """Describe the metrics of the goals that learn a model, the main one first."""
-    labels = {
-        "rmse": "Held-out RMSE",
-        "posterior_sd": "Posterior standard deviation",
-        "parameter_error": "Parameter error",
-    }
-    return {
-        name: Measure(labels.get(name, f"Posterior standard deviation of {name[3:]}"), False, True)
-        for name in columns
-        if name in labels or name.startswith("sd_")
-    }
+    spread = "Posterior standard deviation"
+    labels = {"rmse": "Held-out RMSE", "posterior_sd": spread, "parameter_error": "Parameter error"}
+    labels |= {name: f"{spread} of {name[3:]}" for name in columns if name.startswith("sd_")}
+    return {name: Measure(labels[name], False, log=True) for name in columns if name in labels}

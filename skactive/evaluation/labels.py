@@ -25,22 +25,9 @@ from skactive.evaluation.scoring import (
     make_scorers,
     score_all,
 )
-from skactive.inputs import (
-    Array,
-    Floats,
-    Ints,
-    Records,
-    Rows,
-    Seed,
-    check_costs,
-    check_count,
-    derive_seed,
-    infer_labels,
-    missing_mask,
-    seeded_clone,
-    take_rows,
-)
-from skactive.inputs.targets import check_classes, read_classes
+from skactive.inputs import Records, check_costs, check_count, derive_seed, seeded_clone, take_rows
+from skactive.inputs.targets import check_classes, infer_labels, missing_mask, read_classes
+from skactive.inputs.types import Array, Floats, Ints, Rows, Seed
 from skactive.learning import ActiveLearner
 from skactive.models.beliefs import fit_estimator, unmet_need
 from skactive.models.beliefs.committee import as_estimator
@@ -154,19 +141,12 @@ def compare_strategies(
         plan = _fit_to_pool(plan, min(len(fold.train) for fold in folds))
     if n_initial is None:
         n_initial = batch_size * math.ceil(_FEWEST_STARTING_LABELS / batch_size)
-    task = _Task(
-        estimator,
-        X,
-        y,
-        classes=np.unique(y) if classifier and y.ndim == 1 else None,
-        cost=check_costs(cost, X),
-        budget=plan,
-        n_initial=check_count(n_initial, "n_initial", minimum=0),
-        scorers=make_scorers(scoring, classifier),
-    )
-    runs = run_all(_play, task, methods, folds, n_jobs=n_jobs, cache=cache, progress=progress)
+    present = np.unique(y) if classifier and y.ndim == 1 else None
+    n_initial, scorers = check_count(n_initial, "n_initial", 0), make_scorers(scoring, classifier)
+    task = _Task(estimator, X, y, present, check_costs(cost, X), plan, n_initial, scorers)
+    runs = run_all(_play, task, methods, folds, n_jobs, cache, progress)
     labelled: dict[str, dict[int, Ints]] = {}
-    for (method, repeat), picks in runs.picks.items():  # one seed stands for each split
+    for (method, repeat), picks in runs["picks"].items():  # one seed stands for each split
         labelled.setdefault(method, {})[repeat // n_seeds] = picks["row"].to_numpy()
     pairing = pairing.given_labels(
         train=[split.train for split in splits[::n_seeds]],
@@ -174,7 +154,7 @@ def compare_strategies(
         labelled={method: list(rows.values()) for method, rows in labelled.items()},
     )
     return Comparison(
-        **vars(runs),
+        **runs,
         spent="n" if cost is None else "cost",
         score=next(iter(task.scorers)),
         budgeted="n" if cost is None else "cost",
@@ -233,11 +213,8 @@ def _subsample(fold: Fold, max_pool: int | None, max_test: int | None) -> Fold:
 def _fit_to_pool(budget: Budget, pool_size: int) -> Budget:
     if budget.total <= pool_size:
         return budget
-    warnings.warn(
-        f"The budget is {budget.total} labels, but a fold has only {pool_size} rows to label; "
-        "the comparison ends there.",
-        stacklevel=3,
-    )
+    cause = f"The budget is {budget.total} labels, but a fold has only {pool_size} rows to label"
+    warnings.warn(f"{cause}; the comparison ends there.", stacklevel=3)
     return replace(budget, total=pool_size)
 
 

@@ -1,19 +1,16 @@
 """Draw the curves of a comparison."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
 from itertools import cycle, product
 from textwrap import fill
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
 
 from skactive.evaluation.methods import BASELINE
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from skactive.inputs import as_axes
+from skactive.inputs.plotting import Axes
 
 # Okabe and Ito's colours stay distinct under colour blindness; markers do so in black and white.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
@@ -46,18 +43,12 @@ def plot_curves(
     result: Curves, inner: Curves | None, budget: Measure, metric: Measure, ax: Axes | None
 ) -> Axes:
     """Draw medians and quartile bands, with a search's inner score dotted beside them."""
-    import matplotlib.pyplot as plt
-
     # Only on a figure of our own is there sure to be room for the legend beside the curves.
-    place: dict[str, Any] = {}
-    if ax is None:
-        _, ax = plt.subplots(figsize=(6.8, 3.8), layout="constrained")
-        place = {"loc": "center left", "bbox_to_anchor": (1, 0.5)}
+    place: Any = {"loc": "center left", "bbox_to_anchor": (1, 0.5)} if ax is None else {}
+    ax = as_axes(ax, (6.8, 3.8))
     ends = result.curves.groupby("method")["spent"].agg(["min", "max"])
-    styles = cycle(
-        {"linestyle": line, "color": colour, "marker": marker}
-        for line, (colour, marker) in product(["-", "-."], zip(_COLOURS, _MARKERS, strict=True))
-    )
+    pairs = product(["-", "-."], zip(_COLOURS, _MARKERS, strict=True))
+    styles = cycle({"linestyle": line, "color": c, "marker": mark} for line, (c, mark) in pairs)
     handles = []
     for method in result.methods:
         style: dict[str, Any] = _BASELINE_STYLE if method == BASELINE else next(styles)
@@ -75,13 +66,8 @@ def plot_curves(
             ax.plot(inner.scores(method).median().loc[:last], ":", color=style["color"])
     if inner is not None:
         handles += ax.plot([], [], ":", color="0.3", label="inner score")
-    ax.legend(
-        handles=handles,
-        frameon=False,
-        title="Median and quartiles",
-        title_fontsize="small",
-        **place,
-    )
+    title = "Median and quartiles"
+    ax.legend(handles=handles, frameon=False, title=title, title_fontsize="small", **place)
     _label_axes(ax, result, budget, metric)
     return ax
 

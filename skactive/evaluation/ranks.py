@@ -58,15 +58,9 @@ def rank_methods(
     for name, column in gains.items():
         if absent := column.index[column.isna()].tolist():
             raise ValueError(f"Data set {name!r} has no runs of {absent} to pair with {baseline}.")
-    table = pd.DataFrame(
-        {
-            "mean_rank": gains.rank(ascending=False).mean(axis="columns"),
-            "wins": (gains > 0).sum(axis="columns"),
-            "ties": (gains == 0).sum(axis="columns"),
-            "losses": (gains < 0).sum(axis="columns"),
-        }
-    )
-    wins, losses = table["wins"], table["losses"]
+    wins, ties, losses = (won.sum(axis="columns") for won in (gains > 0, gains == 0, gains < 0))
+    ranks = gains.rank(ascending=False).mean(axis="columns")
+    table = pd.DataFrame({"mean_rank": ranks, "wins": wins, "ties": ties, "losses": losses})
     counts = zip(wins, wins + losses, strict=True)
     table["p_value"] = [binomtest(k, n).pvalue if n else 1.0 for k, n in counts]
     table["verdict"] = list(map(statistics.verdict, wins - losses, table["p_value"] < 1 - level))

@@ -79,17 +79,14 @@ class SimulatedResponse:
 
     def exact(self, runs: pd.DataFrame) -> Floats:
         """Return the noise-free results."""
-        return np.asarray(
-            self.parts.model.simulate(self.parts.features(runs), self.truth, noise=False)
-        )
+        return self.parts.model.simulate(self.parts.features(runs), self.truth, noise=False)
 
     def measure(self, runs: pd.DataFrame, first: int) -> tuple[Floats, Floats]:
         """Return the noise-free and the measured results; a run's number decides its noise."""
+        simulate, rows = self.parts.model.simulate, range(len(runs))
+        features = [self.parts.features(runs.iloc[[k]]) for k in rows]
         outcomes = [
-            self.parts.model.simulate(
-                self.parts.features(runs.iloc[[k]]), self.truth, derive_seed(self.seed, first + k)
-            )
-            for k in range(len(runs))
+            simulate(features[k], self.truth, derive_seed(self.seed, first + k)) for k in rows
         ]
         return self.exact(runs), np.concatenate(outcomes)
 

@@ -1,11 +1,9 @@
 """The result of a comparison: its curves, and what they establish."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from html import escape
-from typing import TYPE_CHECKING
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -14,9 +12,7 @@ from skactive.evaluation import statistics
 from skactive.evaluation.methods import BASELINE
 from skactive.evaluation.plot import Measure, plot_curves
 from skactive.inputs import Floats, check_choice, check_level
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
+from skactive.inputs.plotting import Axes
 
 # Costs and seconds differ from run to run; beyond this many values an even grid stands in.
 _MAX_GRID = 10_000
@@ -86,7 +82,7 @@ class Comparison:
         curves = steps.filter(["method", "repeat", "spent", "score", "inner_score"])
         return curves.dropna(subset=["spent", "score"]).reset_index(drop=True)
 
-    def using(self, *, spent: str | None = None, score: str | None = None) -> Comparison:
+    def using(self, *, spent: str | None = None, score: str | None = None) -> Self:
         """View the same runs along another axis or by another metric.
 
         Parameters
@@ -99,11 +95,9 @@ class Comparison:
         -------
         Comparison
         """
-        return replace(
-            self,
-            spent=check_choice(spent or self.spent, "spent", self.budgets),
-            score=check_choice(score or self.score, "score", self.metrics),
-        )
+        spent = check_choice(spent or self.spent, "spent", self.budgets)
+        score = check_choice(score or self.score, "score", self.metrics)
+        return replace(self, spent=spent, score=score)
 
     def scores(self, method: str, at: float | None = None) -> pd.DataFrame:
         """Tabulate one method's curves, with a row per repeat and a column per budget.
@@ -127,11 +121,8 @@ class Comparison:
             if not grid[0] <= at <= grid[-1]:
                 raise ValueError(f"at must lie between {grid[0]:g} and {grid[-1]:g}; got {at!r}.")
             grid = np.append(grid[grid < at], at)
-        return pd.DataFrame(
-            [score[np.searchsorted(spent, grid, "right") - 1] for spent, score in runs.values()],
-            index=pd.Index(list(runs), name="repeat"),
-            columns=pd.Index(grid, name="spent"),
-        )
+        rows = [score[np.searchsorted(spent, grid, "right") - 1] for spent, score in runs.values()]
+        return pd.DataFrame(rows, pd.Index(list(runs), name="repeat"), pd.Index(grid, name="spent"))
 
     def spent_to_reach(self, score: float) -> pd.DataFrame:
         """Find the budget at which each run was first as good as ``score``.
@@ -198,11 +189,8 @@ class Comparison:
         for method, table in tables.items():
             q25, median, q75 = np.percentile(table.iloc[:, -1], [25, 50, 75])
             paired = table.align(tables.get(baseline, table.iloc[:0]), join="inner", axis="index")
-            ours, theirs = (
-                statistics.mean_height(curves) if on == "area" else curves.iloc[:, -1]
-                for curves in paired
-            )
-            differences = statistics.subtract(ours, theirs)
+            measure = statistics.mean_height if on == "area" else lambda curves: curves.iloc[:, -1]
+            differences = statistics.subtract(*map(measure, paired))
             mean, low, high = self.pairing.interval(differences, level, (method, baseline))
             rows[method] = {
                 "median": median,
@@ -272,9 +260,7 @@ class Comparison:
         if curves.empty:
             raise ValueError(f"Every value of {self.score!r} is NaN, so there are no curves.")
         spent, score = curves["spent"].to_numpy(), curves["score"].to_numpy()
-        runs: dict[str, dict[int, tuple[Floats, Floats]]] = {
-            method: {} for method in curves["method"].unique()
-        }
+        runs: dict[str, dict[int, Any]] = {method: {} for method in curves["method"].unique()}
         for (method, repeat), rows in curves.groupby(["method", "repeat"]).indices.items():
             runs[method][int(repeat)] = spent[rows], score[rows]
         return runs

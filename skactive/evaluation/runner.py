@@ -1,13 +1,12 @@
 """Run every method on every repeat: in parallel, resumably, and past any one failure."""
 
 import time
-import traceback
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from itertools import product
+from traceback import format_exc
 from typing import Any, TypeAlias
 
 import pandas as pd
@@ -46,40 +45,19 @@ class Trace:
 Play: TypeAlias = Callable[[Any, Any, Any, Trace], None]
 
 
-@dataclass
-class RunTables:
-    """The finished and the failed runs of a comparison."""
-
-    steps: pd.DataFrame
-    picks: dict[RunName, pd.DataFrame]
-    failures: pd.DataFrame
-
-
-@dataclass
-class _Job:
-    """All that a worker needs for one run.
-
-    The data travels inside the job. As an argument of its own, Dask would keep it on one worker,
-    and could not repeat the job after that worker died.
-    """
-
-    play: Play
-    arguments: tuple[Any, Any, Any] = field(repr=False)
-
-
 def run_all(
     play: Play,
     task: Any,
     methods: Mapping[str, Any],
     repeats: Sequence[Any],
-    *,
     n_jobs: int | None,
     cache: Folder,
     progress: bool,
-) -> RunTables:
+) -> dict[str, Any]:
     """Play each method through each repeat. A run may depend on its three arguments alone."""
     names = list(product(methods, range(len(repeats))))
-    jobs = [_Job(play, (task, methods[method], repeats[repeat])) for method, repeat in names]
+    # Bound, not passed: Dask keeps an argument on one worker, and loses it if that dies.
+    jobs = [partial(play, task, methods[method], repeats[repeat]) for method, repeat in names]
 
     def keys() -> Iterator[tuple[str, str]]:
         # With the first repeat in a group's key, any two calls that share the group share a run.
@@ -89,8 +67,8 @@ def run_all(
 
     # Limited here too, so that runs in threads cannot restore the limits under each other.
     with _thread_pools().limit(limits=1):
-        options = {"n_jobs": n_jobs, "progress": progress, "description": "Comparing"}
-        outcomes = dict(zip(names, cached_map(_execute, jobs, cache, keys, **options), strict=True))
+        found = cached_map(_execute, jobs, cache, keys, n_jobs, progress, "Comparing")
+    outcomes = dict(zip(names, found, strict=True))
     failed = {name: outcome for name, outcome in outcomes.items() if "error" in outcome}
     finished = {name: outcome for name, outcome in outcomes.items() if name not in failed}
     if failed:
@@ -101,12 +79,8 @@ def run_all(
 def budget_measures(counted: Measure, has_cost: bool = False) -> dict[str, Measure]:
     """Describe the x axes that a trace records."""
     cost = {"cost": Measure("Cumulative cost")} if has_cost else {}
-    return {
-        "n": counted,
-        **cost,
-        "seconds": Measure("Seconds"),
-        "cpu_seconds": Measure("Processor seconds"),
-    }
+    times = {"seconds": Measure("Seconds"), "cpu_seconds": Measure("Processor seconds")}
+    return {"n": counted} | cost | times
 
 
 @cache
@@ -114,18 +88,15 @@ def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController()  # finding the libraries takes longer than a small run
 
 
-def _execute(job: _Job) -> Outcome:
+def _execute(job: Callable[[Trace], None]) -> Outcome:
     # One thread avoids oversubscription, and makes sums round alike on any number of workers.
     with _thread_pools().limit(limits=1):
         trace = Trace()
         try:
-            job.play(*job.arguments, trace)
+            job(trace)
         except Exception as error:
-            return {
-                "error": f"{type(error).__name__}: {error}",
-                "traceback": traceback.format_exc(),
-                "is_bad_input": isinstance(error, ValueError | TypeError),
-            }
+            failure = {"error": f"{type(error).__name__}: {error}", "traceback": format_exc()}
+            return failure | {"is_bad_input": isinstance(error, ValueError | TypeError)}
     return {"steps": trace.steps, "picks": trace.picks}
 
 
@@ -133,10 +104,7 @@ def _report(failed: dict[RunName, Outcome], n_runs: int) -> None:
     repeats: dict[tuple[str, str], list[int]] = {}
     for (method, repeat), failure in failed.items():
         repeats.setdefault((method, failure["error"]), []).append(repeat)
-    lines = "".join(
-        f"\n- {method!r}, repeats {numbers}: {error}"
-        for (method, error), numbers in repeats.items()
-    )
+    lines = "".join(f"\n- {name!r}, repeats {at}: {error}" for (name, error), at in repeats.items())
     if len(failed) == n_runs:
         first = next(iter(failed.values()))
         error = (ValueError if first["is_bad_input"] else RuntimeError)(f"Every run failed.{lines}")
@@ -146,15 +114,10 @@ def _report(failed: dict[RunName, Outcome], n_runs: int) -> None:
     warnings.warn(message, FitFailedWarning, stacklevel=4)
 
 
-def _tabulate(finished: dict[RunName, Outcome], failed: dict[RunName, Outcome]) -> RunTables:
-    steps = [
-        {"method": method, "repeat": repeat, **step}
-        for (method, repeat), record in finished.items()
-        for step in record["steps"]
-    ]
-    failures = [(*name, failure["error"], failure["traceback"]) for name, failure in failed.items()]
-    return RunTables(
-        pd.DataFrame(steps),
-        {name: pd.DataFrame(record["picks"]) for name, record in finished.items()},
-        pd.DataFrame(failures, columns=["method", "repeat", "error", "traceback"]),
-    )
+def _tabulate(finished: dict[RunName, Outcome], failed: dict[RunName, Outcome]) -> dict[str, Any]:
+    """Give the ``steps``, ``picks`` and ``failures`` of a comparison."""
+    steps = [{"method": m, "repeat": r} | s for (m, r), o in finished.items() for s in o["steps"]]
+    picks = {name: pd.DataFrame(outcome["picks"]) for name, outcome in finished.items()}
+    rows = [(*name, failure["error"], failure["traceback"]) for name, failure in failed.items()]
+    failures = pd.DataFrame(rows, columns=["method", "repeat", "error", "traceback"])
+    return {"steps": pd.DataFrame(steps), "picks": picks, "failures": failures}

@@ -41,9 +41,7 @@ def score_all(scorers: Mapping[str, Scorer], model: Any, X: Rows, y: Any) -> dic
 
 def held_out_measures(scorers: Mapping[str, Scorer]) -> dict[str, Measure]:
     """Describe the scorers' columns. In scikit-learn a higher score is always better."""
-    return {
-        name: Measure(f"Held-out {_LABELS.get(name, name.replace('_', ' '))}") for name in scorers
-    }
+    return {n: Measure(f"Held-out {_LABELS.get(n, n.replace('_', ' '))}") for n in scorers}
 
 
 def constant_classifier(label: Any, classes: Array) -> DummyClassifier:

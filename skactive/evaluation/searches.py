@@ -116,16 +116,12 @@ def compare_searches(
     if checkpoints is None:  # with each search's length, so that a longer one is scored there too
         checkpoints = [*_CHECKPOINTS, *(search.n_iter for search in staged.values())]
     trials = sorted({check_count(n, "A checkpoint") for n in checkpoints})
-    compared = {
-        name: (search, [n for n in trials if n < search.n_iter])
-        if isinstance(search, FeatureSetSearch)
-        else (search, [])
-        for name, search in methods.items()
-    }
-    runs = run_all(_play, task, compared, folds, n_jobs=n_jobs, cache=cache, progress=progress)
-    inner = {"inner_score": Measure("Best inner score")} if "inner_score" in runs.steps else {}
+    lengths = {n: one.n_iter for n, one in methods.items() if isinstance(one, FeatureSetSearch)}
+    compared = {n: (m, [t for t in trials if t < lengths.get(n, 0)]) for n, m in methods.items()}
+    runs = run_all(_play, task, compared, folds, n_jobs, cache, progress)
+    inner = {"inner_score": Measure("Best inner score")} if "inner_score" in runs["steps"] else {}
     return Comparison(
-        **vars(runs),
+        **runs,
         spent="n",
         score=next(iter(task.scorers)),
         budgets=budget_measures(Measure("Trials", log=True)),
@@ -160,16 +156,11 @@ def _play(task: _Task, method: tuple[Any, list[int]], fold: Fold, trace: Trace) 
     if not isinstance(search, FeatureSetSearch):
         return
 
-    earlier = [
-        {"n": k + 1, "seconds": float(trials["elapsed_time"][k]), "inner_score": inner[k]}
-        for k in range(len(inner) - 1)
-    ]
+    steps = enumerate(zip(trials["elapsed_time"].tolist(), inner[:-1], strict=False), start=1)
+    earlier = [{"n": n, "seconds": seconds, "inner_score": best} for n, (seconds, best) in steps]
     stages = {n: search.after(n, X, y) for n in checkpoints if n < len(inner)}
     for n, stage in stages.items():
         earlier[n - 1] |= score_all(task.scorers, stage, X_test, y_test)
     trace.steps[:0] = earlier
     stages[len(inner)] = search
-    trace.picks = {
-        "n": list(stages),
-        "features": [list(stage.best_features_) for stage in stages.values()],
-    }
+    trace.picks = {"n": list(stages), "features": [s.best_features_ for s in stages.values()]}

@@ -59,11 +59,8 @@ class Pairing:
             return mean, np.nan, np.nan
         between = means.var()
         from_seeds = (splits.var() / splits.size()).fillna(0.0).mean()
-        lasting = max(
-            self.overlap * max(between - from_seeds, 0.0),
-            max([0.0, *(self.label_overlap.get(name, 0.0) for name in methods)])
-            * differences.var(),
-        )
+        reuse = max((self.label_overlap.get(name, 0.0) for name in methods), default=0.0)
+        lasting = max(self.overlap * max(between - from_seeds, 0.0), reuse * differences.var())
         quantile = stats.t.ppf((1 + level) / 2, len(means) - 1)
         margin = float(quantile * np.sqrt(between / len(means) + lasting))
         return mean, mean - margin, mean + margin

@@ -13,7 +13,6 @@ Result = TypeVar("Result")
 def parallel_map(
     function: Callable[[Item], Result],
     items: Sequence[Item],
-    *,
     n_jobs: int | None = None,
     progress: bool = False,
     description: str | None = None,

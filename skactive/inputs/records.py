@@ -135,18 +135,12 @@ class Records:
                 f"A row's result has shape {self.y.shape[1:]} so far, but {y.shape[1:]} in the "
                 "new rows."
             )
-        both = replace(
-            self,
-            X=concat_rows([self.X, more.X]),
-            y=np.concatenate([self.y, y], dtype=None if y.dtype == self.y.dtype else object),
-            ids=np.concatenate([self.ids, more.ids]),
-            status=np.concatenate([self.status, more.status]),
-            columns={
-                name: np.concatenate([self.column(name), more.column(name)])
-                for name in self.columns | more.columns
-            },
-            params=self.params | more.params,
-        )
+        y = np.concatenate([self.y, y], dtype=None if y.dtype == self.y.dtype else object)
+        ids, status = np.concatenate([self.ids, more.ids]), np.r_[self.status, more.status]
+        names, X = self.columns | more.columns, concat_rows([self.X, more.X])
+        columns = {name: np.concatenate([self.column(name), more.column(name)]) for name in names}
+        params = self.params | more.params
+        both = replace(self, X=X, y=y, ids=ids, status=status, columns=columns, params=params)
         if places is None or (places < 0).all():
             return both
         new, order = len(self) + np.arange(len(more)), np.arange(len(self))
@@ -155,12 +149,8 @@ class Records:
 
     def extended(self, X: Rows, y: Array) -> Self:
         """Add imagined rows, each of weight one and otherwise like the first real one."""
-        columns = {
-            name: np.ones(len(y))
-            if name.endswith(WEIGHT) or name == self.weight_name
-            else np.resize(cells, len(y))
-            for name, cells in self.columns.items()
-        }
+        columns = {name: np.resize(cells, len(y)) for name, cells in self.columns.items()}
+        columns |= {n: np.ones(len(y)) for n in columns if n.endswith((WEIGHT, self.weight_name))}
         return self.joined(replace(self.of(X, y), columns=columns)).done
 
     def column(self, name: Any) -> Array:

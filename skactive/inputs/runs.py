@@ -55,17 +55,12 @@ class RunTable:
             return cls(list(factors), results, failed, run_id, others, [])
         optional = [name for name in others if name in after or _NOTES.fullmatch(_key(name))]
         # In a saved history the notes follow the failures. A factor has no gaps.
-        notes = [
-            name
-            for name in optional
-            if results
-            and (after[:1] == [failed] or table[name].hasnans or _NOTES.fullmatch(_key(name)))
-        ]
-        notes = notes if len(notes) < len(others) else []
+        is_history = after[:1] == [failed]
+        notes = [n for n in optional if is_history or table[n].hasnans or _NOTES.fullmatch(_key(n))]
+        notes = notes if results and len(notes) < len(others) else []
         factors = [name for name in others if name not in notes and name != NOISE]
-        return cls(
-            factors, results, failed, run_id, [n for n in others if n not in factors], optional
-        )
+        notes = [name for name in others if name not in factors]
+        return cls(factors, results, failed, run_id, notes, optional)
 
 
 def read_runs(
@@ -96,9 +91,8 @@ def read_runs(
         X = X if absent else X[list(dict.fromkeys(roles.factors))]
     size, y = n_rows(X), paired(X, y)
     has_failed = _read_flags(paired(X, failed, FAILED), size)
-    if (
-        noise := notes.pop(NOISE, None) if noise is None else paired(X, noise, "noise")
-    ) is not None:
+    noise = notes.pop(NOISE, None) if noise is None else paired(X, noise, "noise")
+    if noise is not None:
         notes[NOISE] = read_responses(np.broadcast_to(as_targets(noise), size), ["noise"])
         if (notes[NOISE] < 0).any():
             raise ValueError(f"noise is a standard deviation; got {np.nanmin(notes[NOISE])}.")

@@ -7,10 +7,10 @@ from sklearn.base import clone, is_classifier
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.preprocessing import TargetEncoder
 
-from skactive.inputs.types import Seed
+from skactive.inputs.types import Rng, Seed
 
 
-def as_generator(random_state: Seed) -> np.random.Generator:
+def as_generator(random_state: Seed) -> Rng:
     """Turn any of scikit-learn's forms of ``random_state``, or a generator, into a generator."""
     if isinstance(random_state, np.random.RandomState):
         return np.random.default_rng(random_state.randint(2**31))

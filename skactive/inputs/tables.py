@@ -14,6 +14,7 @@ from skactive.inputs.types import Floats
 #: Text that ``pandas.read_csv`` returns as a missing value, in lower case.
 READ_AS_MISSING = frozenset({"", "none", "null", "na", "n/a", "nan", "<na>", "#n/a"})
 _MOST_NAMES_SHOWN = 12
+_COLUMN = list | range | np.ndarray | pd.Series
 
 
 def is_missing(cell: object) -> bool:
@@ -35,16 +36,13 @@ def as_frame(table: Any, names: Sequence[Hashable] | None = None) -> pd.DataFram
     if is_into_dataframe(table):
         columns = nw.from_native(table, eager_only=True).iter_columns()
         # A list keeps the integers of a column with gaps, and neither form needs pyarrow.
-        return pd.DataFrame(
-            {c.name: c.to_list() if c.null_count() else c.to_numpy() for c in columns}
-        )
+        cells = {c.name: c.to_list() if c.null_count() else c.to_numpy() for c in columns}
+        return pd.DataFrame(cells)
     if isinstance(table, pd.Series) and names is not None:
         is_column = len(names) == 1 and names[0] not in table.index
         return table.to_frame(names[0]) if is_column else pd.DataFrame([table.to_dict()])
     if isinstance(table, Mapping):
-        is_columns = any(
-            isinstance(v, list | range | np.ndarray | pd.Series) for v in table.values()
-        )
+        is_columns = any(isinstance(cells, _COLUMN) for cells in table.values())
         return pd.DataFrame(table if is_columns else [table])
     if isinstance(table, list | tuple) and table and isinstance(table[0], Mapping | pd.Series):
         return pd.DataFrame([dict(row) for row in table])

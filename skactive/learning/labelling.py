@@ -18,26 +18,11 @@ from sklearn.utils.validation import check_is_fitted
 from skactive.base.budget import Budget
 from skactive.base.locking import exclusive
 from skactive.base.querying import check_candidates
-from skactive.inputs import (
-    Array,
-    Bools,
-    Floats,
-    Ints,
-    Records,
-    Rows,
-    Status,
-    as_rows,
-    check_costs,
-    check_count,
-    find_copies,
-    match_columns,
-    n_rows,
-    paired,
-    progress_bar,
-    take_rows,
-)
-from skactive.inputs.checks import check_positions
+from skactive.inputs import Records, Status, find_copies, paired, progress_bar
+from skactive.inputs.checks import check_costs, check_count, check_positions
+from skactive.inputs.rows import as_rows, match_columns, n_rows, take_rows
 from skactive.inputs.targets import check_classes, read_classes, read_responses
+from skactive.inputs.types import Array, Bools, Floats, Ints, Rows
 from skactive.learning.pool import LabelledPool, in_asked_order
 from skactive.learning.stopping import StoppingRule
 from skactive.models.beliefs.families import takes_series
@@ -206,10 +191,7 @@ class LabellingMixin:
         known, earlier = self._labels.known, self.history_
         labels = map(dict(zip(known.ids, known.y, strict=True)).get, positions)
         number = repeat(earlier["round"].max() + 1 if len(earlier) else 0)
-        asked = [
-            *earlier.itertuples(index=False),
-            *zip(number, positions, labels, costs, strict=False),
-        ]
+        asked = [*earlier.itertuples(False), *zip(number, positions, labels, costs, strict=False)]
         self.history_ = pd.DataFrame(asked, columns=_HISTORY)
         self._refit(self._labels)
 

@@ -9,35 +9,22 @@ import pandas as pd
 from sklearn.base import BaseEstimator, MetaEstimatorMixin, is_classifier, is_regressor
 from sklearn.dummy import DummyClassifier
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skactive.base.locking import exclusive
 from skactive.base.querying import select_batch
-from skactive.inputs import (
-    Floats,
-    Ints,
-    Records,
-    Rows,
-    Seed,
-    check_choice,
-    check_costs,
-    check_count,
-    draw_seed,
-    n_rows,
-    row_keys,
-    seeded_clone,
-    take_rows,
-)
-from skactive.inputs.checks import check_positions
+from skactive.inputs import Records, draw_seed, n_rows, row_keys, seeded_clone, take_rows
+from skactive.inputs.checks import check_choice, check_costs, check_count, check_positions
 from skactive.inputs.identity import is_among
+from skactive.inputs.types import Floats, Ints, Rows, Seed
 from skactive.learning.labelling import LabellingMixin
 from skactive.learning.pool import LabelledPool
 from skactive.learning.self_training import self_trained
 from skactive.models.beliefs import Belief, fit_estimator, make_belief, unmet_need, unwrap
 from skactive.models.beliefs.committee import as_estimator
-from skactive.models.beliefs.unwrap import explaining_unseen_levels, fit_router
+from skactive.models.beliefs.unwrap import explaining_unseen_levels, fit_router, with_tags_of
 from skactive.strategies import Coverage, Margin, Request, Strategy
 from skactive.strategies.base import with_pending
 from skactive.strategies.names import make_strategy
@@ -275,9 +262,7 @@ class ActiveLearner(LabellingMixin, MetaEstimatorMixin, BaseEstimator):
 
     def score(self, X: Rows, y: Any, **params: Any) -> float:
         """Score the fitted estimator on the labelled rows of ``X``."""
-        known = self._read(
-            X, y, {k: value for k, value in params.items() if value is not None}
-        ).done
+        known = self._read(X, y, {k: v for k, v in params.items() if v is not None}).done
         if not len(known):
             raise ValueError("There is nothing to score: no row of y has a label.")
         return float(self._call("score", known.X, known.y, **known.fit_params))
@@ -306,10 +291,7 @@ class ActiveLearner(LabellingMixin, MetaEstimatorMixin, BaseEstimator):
         return hasattr(self, "_labels")
 
     def __sklearn_tags__(self) -> Tags:
-        tags, inner = super().__sklearn_tags__(), get_tags(self._template)
-        tags.estimator_type, tags.input_tags = inner.estimator_type, inner.input_tags
-        tags.classifier_tags, tags.regressor_tags = inner.classifier_tags, inner.regressor_tags
-        tags.target_tags = replace(inner.target_tags, required=True)
+        tags = with_tags_of(self._template, super().__sklearn_tags__())
         if tags.classifier_tags is not None:
             tags.classifier_tags.multi_label = tags.target_tags.multi_output = False
         return tags

@@ -13,19 +13,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from skactive.base.locking import exclusive
 from skactive.base.querying import check_candidates
-from skactive.inputs import (
-    Floats,
-    Ints,
-    Records,
-    Rows,
-    Status,
-    check_costs,
-    concat_rows,
-    missing_mask,
-    n_rows,
-    paired,
-    take_rows,
-)
+from skactive.inputs import Floats, Ints, Records, Rows, Status, check_costs, missing_mask, paired
+from skactive.inputs.rows import concat_rows, n_rows, take_rows
 from skactive.learning.labelling import LabellingMixin
 from skactive.learning.learner import ActiveLearner
 from skactive.learning.pool import LabelledPool
@@ -140,10 +129,8 @@ class Pipeline(LabellingMixin, pipeline.Pipeline):
         if self._learner is not None:
             # Labelled rows are recognised here, since a step may give different rows equal values.
             X, is_offered = self._offered(X, options.get("among"))
-            options |= {
-                "among": np.flatnonzero(is_offered),
-                "cost": check_costs(options.get("cost"), X),
-            }
+            options["among"] = np.flatnonzero(is_offered)
+            options["cost"] = check_costs(options.get("cost"), X)
         return self.steps[-1][1].query(self._apply(X), n=n, **options)
 
     @_last_step_has("utility")
@@ -225,14 +212,12 @@ class Pipeline(LabellingMixin, pipeline.Pipeline):
         known, others = labels.known, np.flatnonzero(labels.pool.status != Status.DONE)
         y = np.full((len(known) + len(others), *known.y.shape[1:]), None)
         y[: len(known)] = known.y
-        X, order = (
-            concat_rows([known.X, take_rows(labels.pool.X, others)]),
-            np.r_[known.ids, others],
-        )
+        X = concat_rows([known.X, take_rows(labels.pool.X, others)])
+        order = np.r_[known.ids, others]
         rest = labels.pool.take(others).columns
+        rest = {name: np.resize(cells, len(others)) for name, cells in known.columns.items()} | rest
         columns = {
-            name: np.concatenate([cells, rest.get(name, np.resize(cells, len(others)))])
-            for name, cells in known.columns.items()
+            name: np.concatenate([known.columns[name], rest[name]]) for name in known.columns
         }
         # In the pool's order, so that the learner's own positions are the pipeline's.
         order = np.argsort(np.where(order < 0, len(y), order), kind="stable")
@@ -244,13 +229,7 @@ class Pipeline(LabellingMixin, pipeline.Pipeline):
 
     def _fit_steps(self, X: Rows, y: Any, params: dict[str, Any], waiting: int | None) -> None:
         *steps, last = self.steps
-        ready = [
-            (
-                name,
-                step if step in (None, "passthrough") or hasattr(step, "query") else _Masked(step),
-            )
-            for name, step in [*steps[:waiting], last]
-        ]
+        ready = [(name, _masked(step)) for name, step in [*steps[:waiting], last]]
         inner = pipeline.Pipeline(**self.get_params(deep=False) | {"steps": ready})
         skipped = steps[len(ready) - 1 :]
         prefixes = tuple(f"{name}__" for name, _ in skipped)
@@ -268,6 +247,10 @@ class Pipeline(LabellingMixin, pipeline.Pipeline):
 def make_pipeline(*steps: Any, memory: Any = None, verbose: bool = False) -> Pipeline:
     """Build a :class:`Pipeline` whose steps are named after their classes."""
     return Pipeline(pipeline.make_pipeline(*steps).steps, memory=memory, verbose=verbose)
+
+
+def _masked(step: Any) -> Any:
+    return step if step in (None, "passthrough") or hasattr(step, "query") else _Masked(step)
 
 
 class _Masked(BaseEstimator):

@@ -8,19 +8,10 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from skactive.inputs import (
-    Bools,
-    Ints,
-    Records,
-    Rows,
-    Status,
-    concat_rows,
-    find_copies,
-    paired,
-    take_rows,
-)
+from skactive.inputs import Bools, Ints, Records, Rows, Status, find_copies, paired
 from skactive.inputs.identity import has_default_index, row_ids
 from skactive.inputs.records import WEIGHT
+from skactive.inputs.rows import concat_rows, take_rows
 
 #: The id of a labelled row that is not in the pool.
 OUTSIDE = -1
@@ -51,11 +42,9 @@ class LabelledPool:
         rows, status = self.pool.take(positions), self.pool.status.copy()
         status[positions] = np.where(new.status == Status.DONE, Status.DONE, blank)
         # Arguments that were given with the pool follow their rows; a missing weight is one.
-        columns = {
-            name: np.nan_to_num(np.asarray(cells, float), nan=1) if name.endswith(WEIGHT) else cells
-            for name, cells in rows.columns.items()
-        }
-        new = replace(new, X=rows.X, ids=positions, columns=columns | new.columns)
+        weights = [name for name in rows.columns if name.endswith(WEIGHT)]
+        ones = {name: np.nan_to_num(rows.column(name).astype(float), nan=1) for name in weights}
+        new = replace(new, X=rows.X, ids=positions, columns=rows.columns | ones | new.columns)
         is_kept = ~np.isin(self.known.ids, positions[new.status != Status.DONE])
         return self._with(self.known.take(np.flatnonzero(is_kept)), new.done, status)
 
@@ -110,9 +99,8 @@ class LabelledPool:
         new = new.take(np.flatnonzero((new.ids < 0) | ~pd.Index(new.ids).duplicated(keep="last")))
         places = np.full(len(status) + 1, -1)
         places[known.ids] = np.where(known.ids < 0, -1, np.arange(len(known)))
-        return type(self)(
-            replace(self.pool, status=status), known.joined(new, places[new.ids]).done
-        )
+        known = known.joined(new, places[new.ids]).done
+        return type(self)(replace(self.pool, status=status), known)
 
 
 def in_asked_order(answers: Any, positions: Ints, pool: Rows) -> Any:

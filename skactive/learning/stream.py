@@ -7,20 +7,9 @@ import numpy as np
 from sklearn.base import BaseEstimator, is_classifier
 
 from skactive.base.locking import exclusive
-from skactive.inputs import (
-    Bools,
-    Floats,
-    Records,
-    Rows,
-    Seed,
-    as_generator,
-    as_rows,
-    check_count,
-    draw_seed,
-    match_columns,
-    n_rows,
-    take_rows,
-)
+from skactive.inputs import Records, as_generator, check_count, draw_seed
+from skactive.inputs.rows import as_rows, match_columns, n_rows, take_rows
+from skactive.inputs.types import Bools, Floats, Rng, Rows, Seed
 from skactive.learning.learner import ActiveLearner
 from skactive.models.beliefs import Belief
 from skactive.strategies import STRATEGIES, Request
@@ -80,7 +69,7 @@ class StreamSampler(BaseEstimator):
     n_asked_: int
     _belief: Belief | None
     _savings: float
-    _rng: np.random.Generator
+    _rng: Rng
 
     def __init__(
         self,

@@ -26,10 +26,8 @@ class ColumnModel:
         self.names = list(dict.fromkeys(name for table in statistics for name in table.columns))
         inputs = np.concatenate(list(map(self._inputs, statistics, expected)))
         leaf = int(np.clip(len(inputs) // 100, 1, 8))
-        self.forest = ExtraTreesRegressor(
-            40, min_samples_leaf=leaf, max_features=0.5, random_state=seed
-        )
-        self.forest.fit(inputs, np.concatenate(observed))
+        self.forest = ExtraTreesRegressor(40, min_samples_leaf=leaf, max_features=0.5)
+        self.forest.set_params(random_state=seed).fit(inputs, np.concatenate(observed))
 
     def predict(self, statistics: pd.DataFrame, expected: Floats) -> Floats:
         """Estimate the effect of each row's column."""

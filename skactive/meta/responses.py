@@ -25,17 +25,13 @@ class Responses:
         self.centre = np.nanmean(pooled, axis=0)
         centred = self._centred(pooled)
         spread = float(centred.var(axis=0).sum()) or 1.0
-        self.radial = (
-            Nystroem(gamma=1 / spread, n_components=min(N_INDUCING, len(pooled)), random_state=seed)
-            .set_output(transform="default")
-            .fit(centred)
-        )
+        size = min(N_INDUCING, len(pooled))
+        radial = Nystroem(gamma=1 / spread, n_components=size, random_state=seed)
+        self.radial = radial.set_output(transform="default").fit(centred)
         ends = np.cumsum([len(part) for part in rows])[:-1]
-        bases = zip(
-            np.split(centred, ends), np.split(self.radial.transform(centred), ends), strict=True
-        )
+        parts = np.split(centred, ends), np.split(self.radial.transform(centred), ends)
         effects, curvatures, intercepts = [], [], []
-        for (linear, radial), target in zip(bases, scores, strict=True):
+        for linear, radial, target in zip(*parts, scores, strict=True):
             # This penalty gives the linear part a prior variance of one, as the target has.
             effect = ridge_weights(linear, target, NOISE_VARIANCE * spread)
             rest = target - linear @ effect

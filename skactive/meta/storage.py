@@ -20,18 +20,15 @@ from skactive.meta.tasks import PastTask
 
 FORMAT = "skactive.MetaWarmStart"
 VERSION = 1
+_PARAMETERS = {"greater_is_better": bool, "random_state": int, "n_meta_trees": int}
 
 
 def write(
     path: str | os.PathLike[str], parameters: dict[str, Any], tasks: dict[Hashable, PastTask]
 ) -> None:
     """Replace the file at ``path`` in one step, so that a failure leaves the old one whole."""
-    document = {
-        "format": FORMAT,
-        "version": VERSION,
-        "parameters": parameters,
-        "tasks": [_task_to_json(name, task) for name, task in tasks.items()],
-    }
+    entries = [_task_to_json(name, task) for name, task in tasks.items()]
+    document = {"format": FORMAT, "version": VERSION, "parameters": parameters, "tasks": entries}
     text = json.dumps(document, default=_plain, separators=(",", ":"))
     target = Path(path)
     draft = target.with_name(f".{target.name}.{uuid.uuid4().hex}")
@@ -54,17 +51,11 @@ def read(path: str | os.PathLike[str]) -> tuple[dict[str, Any], dict[Hashable, P
             raise ValueError(f"its format is {document['format']!r}")
         if document["version"] <= VERSION:
             stored = document["parameters"]
-            parameters = {
-                "greater_is_better": bool(stored["greater_is_better"]),
-                "random_state": int(stored["random_state"]),
-                "n_meta_trees": int(stored["n_meta_trees"]),
-            }
+            parameters = {name: kind(stored[name]) for name, kind in _PARAMETERS.items()}
             if not document["tasks"]:
                 raise ValueError("it holds no task")
-            return parameters, {
-                _hashable(entry["name"]): _task_from_json(entry, stored["greater_is_better"])
-                for entry in document["tasks"]
-            }
+            higher, tasks = stored["greater_is_better"], document["tasks"]
+            return parameters, {_hashable(t["name"]): _task_from_json(t, higher) for t in tasks}
     except (OSError, EOFError, zlib.error, LookupError, TypeError, ValueError) as error:
         raise ValueError(f"{path} is damaged or is not a saved MetaWarmStart: {error}") from error
     raise ValueError(
@@ -90,14 +81,10 @@ def _task_from_json(entry: dict[str, Any], greater_is_better: bool) -> PastTask:
     y = np.array(entry["y"], dtype=float)
     if y.shape != (len(X),) or not np.isfinite(y).all():
         raise ValueError(f"task {entry['name']!r} lacks a finite score for each row")
-    return PastTask(
-        X,
-        y,
-        bool(entry.get("greater_is_better", greater_is_better)),
-        {name: _hashable(value) for name, value in entry["meta_features"]},
-        pd.DataFrame(**entry["column_features"], dtype=float),
-        dict(entry["provenance"]),
-    )
+    higher = bool(entry.get("greater_is_better", greater_is_better))
+    described = {name: _hashable(value) for name, value in entry["meta_features"]}
+    statistics = pd.DataFrame(**entry["column_features"], dtype=float)
+    return PastTask(X, y, higher, described, statistics, dict(entry["provenance"]))
 
 
 def _column(entries: list[Any]) -> Any:

@@ -54,14 +54,13 @@ class PastTask:
 
     def followed_by(self, later: "PastTask") -> "PastTask":
         """Append the rows of ``later``, whose descriptions replace those given before."""
-        return PastTask(
-            pd.concat([self.X, later.X], ignore_index=True),
-            np.concatenate([self.y, later.y]),
-            self.greater_is_better,
+        X, y = pd.concat([self.X, later.X], ignore_index=True), np.concatenate([self.y, later.y])
+        statistics = self.column_features if later.column_features.empty else later.column_features
+        described, origin = (
             self.meta_features | later.meta_features,
-            self.column_features if later.column_features.empty else later.column_features,
             self.provenance | later.provenance,
         )
+        return PastTask(X, y, self.greater_is_better, described, statistics, origin)
 
 
 def normal_scores(values: Floats) -> Floats:
@@ -89,8 +88,8 @@ def split_tasks(
     X: pd.DataFrame,
     y: Any,
     tasks: Any,
-    meta_features: Rows | None,
-    column_features: Rows | None,
+    meta_features: Rows,
+    column_features: Rows,
     provenance: Mapping[Hashable, Mapping[str, str]] | None,
     greater_is_better: bool,
 ) -> dict[Hashable, PastTask]:
@@ -116,20 +115,14 @@ def split_tasks(
     records = {}
     for code, name in enumerate(names):
         rows = scored[codes == code]
-        records[name] = PastTask(
-            X.iloc[rows, present[rows].any(axis=0)].reset_index(drop=True).infer_objects(),
-            scores[rows],
-            greater_is_better,
-            descriptions.get(name, {}),
-            statistics.get(name, pd.DataFrame()),
-            dict((provenance or {}).get(name, {})),
-        )
+        runs = X.iloc[rows, present[rows].any(axis=0)].reset_index(drop=True).infer_objects()
+        described = descriptions.get(name, {}), statistics.get(name, pd.DataFrame())
+        origin = dict((provenance or {}).get(name, {}))
+        records[name] = PastTask(runs, scores[rows], greater_is_better, *described, origin)
     return records
 
 
-def _split_meta_features(
-    table: Rows | None, names: list[Hashable]
-) -> dict[Hashable, dict[Hashable, Any]]:
+def _split_meta_features(table: Rows, names: list[Hashable]) -> dict[Hashable, dict[Hashable, Any]]:
     if table is None:
         return {}
     frame = checked_frame(table, "meta_features")
@@ -141,9 +134,7 @@ def _split_meta_features(
     return dict(frame.to_dict("index"))
 
 
-def _split_column_features(
-    table: Rows | None, names: list[Hashable]
-) -> dict[Hashable, pd.DataFrame]:
+def _split_column_features(table: Rows, names: list[Hashable]) -> dict[Hashable, pd.DataFrame]:
     if table is None:
         return {}
     frame = checked_frame(table, "column_features")

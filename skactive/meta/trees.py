@@ -71,9 +71,8 @@ class MetaTrees:
         self.trees = [self.tree]
         if self.coding.codes:
             # A Bayesian bootstrap keeps every task in every tree, which matters when there are few.
-            for shares in np.random.default_rng(seed).exponential(
-                size=(n_trees - 1, len(profiles))
-            ):
+            rng = np.random.default_rng(seed)
+            for shares in rng.exponential(size=(n_trees - 1, len(profiles))):
                 self.trees.append(DecisionTreeRegressor(**limits).fit(coded, profiles, shares))
         self.leaves = self._leaves(coded)
 
@@ -113,7 +112,6 @@ class MetaTrees:
 
 def grow_sampling_tree(coded: Floats, scores: Floats, seed: int) -> DecisionTreeRegressor:
     """Fit a regression tree from what was tried to its standardised score."""
-    tree = DecisionTreeRegressor(
-        max_leaf_nodes=64, min_samples_leaf=max(2, len(scores) // 200), random_state=seed
-    )
+    leaf = max(2, len(scores) // 200)
+    tree = DecisionTreeRegressor(max_leaf_nodes=64, min_samples_leaf=leaf, random_state=seed)
     return tree.fit(coded, scores)

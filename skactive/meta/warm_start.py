@@ -3,7 +3,7 @@
 import copy
 import os
 from collections.abc import Hashable, Iterable, Mapping
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -13,15 +13,13 @@ from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
 from skactive.inputs import Floats, Ints, Rows, Seed, check_count, draw_seed, paired
+from skactive.inputs.plotting import Axes
 from skactive.meta import display, storage
 from skactive.meta.coding import Coding
 from skactive.meta.columns import ColumnModel
 from skactive.meta.responses import Responses
 from skactive.meta.tasks import PastTask, checked_frame, split_tasks
 from skactive.meta.trees import MetaTrees, Node, grow_sampling_tree, walk
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class MetaWarmStart(BaseEstimator):
@@ -77,8 +75,8 @@ class MetaWarmStart(BaseEstimator):
         X: Rows,
         y: Any,
         tasks: Any = None,
-        meta_features: Rows | None = None,
-        column_features: Rows | None = None,
+        meta_features: Rows = None,
+        column_features: Rows = None,
         provenance: Mapping[Hashable, Mapping[str, str]] | None = None,
     ) -> Self:
         """Learn from past tasks, forgetting any known before.
@@ -113,23 +111,19 @@ class MetaWarmStart(BaseEstimator):
         X: Rows,
         y: Any,
         tasks: Any = None,
-        meta_features: Rows | None = None,
-        column_features: Rows | None = None,
+        meta_features: Rows = None,
+        column_features: Rows = None,
         provenance: Mapping[Hashable, Mapping[str, str]] | None = None,
     ) -> Self:
         """Take in more tasks, given as in ``fit``. Rows of a known task are appended to it."""
         known = dict(getattr(self, "tasks_", {}))
-        table, y, tasks = (
-            self._table(X, match_width=bool(known)),
-            paired(X, y),
-            paired(X, tasks, "tasks"),
-        )
+        table = self._table(X, match_width=bool(known))
+        y, tasks = paired(X, y), paired(X, tasks, "tasks")
         if tasks is None:
             tasks = [min(set(range(len(known) + 1)) - known.keys())] * len(table)
         descriptions = meta_features, column_features, provenance
-        for name, task in split_tasks(
-            table, y, tasks, *descriptions, self.greater_is_better
-        ).items():
+        added = split_tasks(table, y, tasks, *descriptions, self.greater_is_better)
+        for name, task in added.items():
             known[name] = known[name].followed_by(task) if name in known else task
         return self._grow(known)
 
@@ -152,9 +146,7 @@ class MetaWarmStart(BaseEstimator):
         weights = self._weights(meta_features)
         return pd.Series(weights, index=self._task_index(), name="weight")
 
-    def predict(
-        self, X: Rows, meta_features: Any = None, column_features: Rows | None = None
-    ) -> Floats:
+    def predict(self, X: Rows, meta_features: Any = None, column_features: Rows = None) -> Floats:
         """Estimate how rows would score on a new task.
 
         Parameters
@@ -173,14 +165,12 @@ class MetaWarmStart(BaseEstimator):
         """
         weights = self._weights(meta_features)
         X = self._table(X, match_width=True)
-        coded = self._coding.apply(X)
+        coded, centre = self._coding.apply(X), self._responses.centre
         scores = self._responses.predict(coded) @ weights
         for column, change in self._revisions(weights, column_features).items():
             if column in self._numeric:
                 position = self._numeric[column]
-                scores += change * np.nan_to_num(
-                    coded[:, position] - self._responses.centre[position]
-                )
+                scores += change * np.nan_to_num(coded[:, position] - centre[position])
             elif column in X.columns and X[column].isin([0, 1]).all():
                 scores += change * (X[column].to_numpy(float) - 0.5)
         return np.asarray(scores)
@@ -191,9 +181,7 @@ class MetaWarmStart(BaseEstimator):
         coded = self._coding.apply(self._table(X, match_width=True))
         return pd.DataFrame(self._responses.predict(coded), columns=self._task_index())
 
-    def column_effects(
-        self, meta_features: Any = None, column_features: Rows | None = None
-    ) -> pd.Series:
+    def column_effects(self, meta_features: Any = None, column_features: Rows = None) -> pd.Series:
         """Estimate what switching each indicator on adds to a new task's standardised score.
 
         For other numeric columns it is the gain from the lowest value seen to the highest. The
@@ -217,7 +205,7 @@ class MetaWarmStart(BaseEstimator):
         """Write out the meta tree and, down to ``max_depth``, the sampling tree of each leaf."""
         return display.as_text(self._outline(max_depth))
 
-    def plot(self, max_depth: int = 2, ax: "Axes | None" = None) -> "Axes":
+    def plot(self, max_depth: int = 2, ax: Axes | None = None) -> Axes:
         """Draw what ``export_text`` writes, and return the axes."""
         return display.draw(self._outline(max_depth), ax)
 
@@ -284,7 +272,7 @@ class MetaWarmStart(BaseEstimator):
         effects = (weights @ self._responses.effects)[list(self._numeric.values())]
         return pd.Series(effects, index=list(self._numeric))
 
-    def _revisions(self, weights: Floats, column_features: Rows | None) -> pd.Series:
+    def _revisions(self, weights: Floats, column_features: Rows) -> pd.Series:
         """Say how far each column's statistics move its effect from that on similar tasks."""
         if column_features is None or self._column_model is None:
             return pd.Series(dtype=float)
@@ -327,9 +315,8 @@ class MetaWarmStart(BaseEstimator):
                 f"X has {array.shape[1]} features, but MetaWarmStart is expecting "
                 f"{self.n_features_in_} features as input. Pass a frame to match columns by name."
             )
-        return checked_frame(
-            pd.DataFrame(array, columns=self.columns_ if match_width else None), "X"
-        )
+        names = self.columns_ if match_width else None
+        return checked_frame(pd.DataFrame(array, columns=names), "X")
 
     def _task_index(self) -> pd.Index:
         return pd.Index(list(self.tasks_), name="task", tupleize_cols=False)
@@ -354,9 +341,6 @@ class MetaWarmStart(BaseEstimator):
             listed += ", ..." * (len(members) > 3)
             count = f"{len(members)} task{'s' * (len(members) > 1)}"
             outline.append(display.Line(depth, f"{label} ({count}: {listed})"))
-            outline += [
-                display.Line(depth + len(step.path), str(step.path[-1]), step.mean)
-                for step in self._sampling_nodes(members)
-                if 0 < len(step.path) <= max_depth
-            ]
+            steps = [s for s in self._sampling_nodes(members) if 0 < len(s.path) <= max_depth]
+            outline += [display.Line(depth + len(s.path), str(s.path[-1]), s.mean) for s in steps]
         return outline

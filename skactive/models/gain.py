@@ -6,17 +6,8 @@ from typing import Any
 import numpy as np
 from scipy.linalg import eigvalsh, svdvals
 
-from skactive.inputs import (
-    Records,
-    Rows,
-    Seed,
-    as_frame,
-    as_rows,
-    check_choice,
-    check_count,
-    map_chunks,
-    n_rows,
-)
+from skactive.inputs import Records, Rows, Seed, as_frame, check_choice, check_count
+from skactive.inputs.rows import as_rows, map_chunks, n_rows
 from skactive.models.beliefs import ParametricBelief, make_belief, unwrap
 from skactive.models.beliefs.gaussian import NativeBelief, ProcessBelief
 from skactive.models.beliefs.parametric import given_targets

@@ -17,7 +17,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.linalg import eigh
 
-from skactive.inputs import Floats, Ints, check_memory
+from skactive.inputs import Floats, Ints, Rng, check_memory
 from skactive.linalg import inverse_root
 
 _JITTER = 1e-9
@@ -107,7 +107,7 @@ class Posterior:
         floor = _JITTER * self.variance.max() + np.finfo(float).tiny
         return inverse_root(self.covariance(), np.maximum(self.noise, floor)).T
 
-    def sample(self, rng: np.random.Generator, n: int = 1) -> Floats:
+    def sample(self, rng: Rng, n: int = 1) -> Floats:
         """Draw the response jointly at all rows; the shape is (n, rows)."""
         if self.kernel is None and self.explained is None and self.loadings is not None:
             root = self.loadings if self.scale is None else self.loadings * self.scale[:, None]

@@ -4,7 +4,7 @@ from itertools import combinations, islice
 
 import numpy as np
 
-from skactive.inputs import Bools, Floats, Ints
+from skactive.inputs import Bools, Floats, Ints, Rng
 from skactive.meta.tasks import normal_scores
 from skactive.selection.samplers import Choices
 from skactive.selection.score_model import Points, ScoreModel
@@ -21,11 +21,7 @@ class AdaptiveSampler:
     """Start from each function's prior effect, if any; learn from each trial; never repeat."""
 
     def __init__(
-        self,
-        choices: Choices,
-        problem: SearchProblem,
-        prior: Floats | None,
-        rng: np.random.Generator,
+        self, choices: Choices, problem: SearchProblem, prior: Floats | None, rng: Rng
     ) -> None:
         self.choices, self.rng = choices, rng
         self.n_functions = len(choices.names)
@@ -92,14 +88,12 @@ class AdaptiveSampler:
     def _children(self, strangers: Bools) -> tuple[Bools, Ints]:
         """Cross the best sets with each other or with fresh ones, then drop and add a few."""
         rng, column, shape = self.rng, (N_BRED, 1), (N_BRED, self.n_functions)
-        best = [
-            self.tried[row] for row in np.argsort(-np.array(self.scores), kind="stable")[:N_PARENTS]
-        ]
+        order = np.argsort(-np.array(self.scores), kind="stable")
+        best = [self.tried[row] for row in order[:N_PARENTS]]
         elite, picks = np.array([c.chosen for c in best]), rng.integers(len(best), size=N_BRED)
         parents = elite[picks]
-        mates = np.where(
-            rng.random(column) < 0.5, rng.choice(elite, N_BRED), rng.choice(strangers, N_BRED)
-        )
+        is_elite = rng.random(column) < 0.5
+        mates = np.where(is_elite, rng.choice(elite, N_BRED), rng.choice(strangers, N_BRED))
         crossed = np.where(rng.random(shape) < rng.choice([0, 0.15, 0.4], column), mates, parents)
         dropping = rng.integers(3, size=column) / np.maximum(parents.sum(axis=1, keepdims=True), 2)
         weights = self.surrogate.widths**0.25

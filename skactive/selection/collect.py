@@ -10,15 +10,9 @@ from sklearn.base import BaseEstimator
 
 from skactive.base.cache import Folder, Outcome, cache_key, cached_map
 from skactive.inputs import Bools, Rows, Seed, check_count, draw_seed
-from skactive.selection.dataset import (
-    Dataset,
-    as_meta_data,
-    check_classifier,
-    check_labelled_series,
-    trial_folds,
-)
+from skactive.selection.dataset import Dataset, as_meta_data, check_labelled_series
 from skactive.selection.shortcuts import make_trials
-from skactive.selection.trials import Candidate
+from skactive.selection.trials import Candidate, check_classifier, trial_folds
 from skactive.timeseries import TimeSeriesFeatures
 from skactive.timeseries.catalogue import CATALOGUE_VERSION
 
@@ -77,17 +71,13 @@ def collect_meta_data(
         raise ValueError("datasets must be a dict with at least one entry, name: (X, y).")
     check_classifier(estimator)
     settings = estimator, check_count(n_sets, "n_sets", minimum=2), functions, scoring, cv
-    job, items = (
-        partial(_try_random_sets, *settings, draw_seed(random_state)),
-        list(datasets.items()),
-    )
+    job = partial(_try_random_sets, *settings, draw_seed(random_state))
+    items = list(datasets.items())
 
     def keys() -> Iterator[tuple[str, str]]:
         return product([cache_key(job, CATALOGUE_VERSION)], map(cache_key, items))
 
-    found = cached_map(
-        job, items, cache, keys, n_jobs=n_jobs, progress=progress, description="Data sets"
-    )
+    found = cached_map(job, items, cache, keys, n_jobs, progress, "Data sets")
     return as_meta_data(dict(zip(datasets, found, strict=True)))
 
 
@@ -105,7 +95,7 @@ def _try_random_sets(
         panel, y = check_labelled_series(*series)
         folds = trial_folds(cv, y, None, seed)
         data = Dataset(panel, y, TimeSeriesFeatures(functions))
-        problem = data.problem(estimator, folds, scoring, seed)
+        problem = data.problem(estimator, folds, scoring, seed, [{}])
         masks = _draw_sets(n_sets, len(data.names), [seed, *repr(name).encode()])
         scores = make_trials(problem).score(list(map(Candidate, masks)), range(len(folds)))
     except Exception as error:

@@ -1,29 +1,19 @@
 """One labelled data set with its features extracted, and what a meta model is told about it."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.base import BaseEstimator, is_classifier
+from sklearn.base import BaseEstimator
 from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from skactive.base.folds import Split, make_folds
-from skactive.inputs import (
-    Array,
-    Bools,
-    Floats,
-    Ints,
-    Rows,
-    as_targets,
-    infer_labels,
-    missing_mask,
-    paired,
-    seeded_clone,
-)
+from skactive.base.folds import Split
+from skactive.inputs import Array, Bools, Floats, Ints, Rows, paired, seeded_clone
+from skactive.inputs.targets import as_targets, infer_labels, missing_mask
 from skactive.meta import MetaWarmStart
 from skactive.selection.classifier import KernelRidgeClassifier
 from skactive.selection.fingerprints import fingerprint
@@ -54,17 +44,6 @@ def check_labelled_series(X: Rows, y: Any) -> tuple[Panel, Array]:
     return panel, y
 
 
-def trial_folds(cv: Any, y: Array, groups: Any, seed: int) -> list[Split]:
-    """The folds that all trials share; as in scikit-learn's searches, a number does not shuffle."""
-    folds = make_folds(
-        5 if cv is None else cv, y[:, None], y, groups, seed, stratify=True, shuffle=False
-    )
-    for number, (train, _) in enumerate(folds):
-        if len(np.unique(y[train])) < 2:
-            raise ValueError(f"Fold {number} needs two classes to train on and a series to test.")
-    return folds
-
-
 def thin(rows: Ints, y: Array, most: int) -> Ints:
     """Keep about ``most`` of the rows, evenly spaced within each class and at least one of each."""
     if len(rows) <= most:
@@ -72,20 +51,6 @@ def thin(rows: Ints, y: Array, most: int) -> Ints:
     ordered = rows[np.argsort(y[rows], kind="stable")]
     firsts = np.unique(y[ordered], return_index=True)[1]
     return np.sort(ordered[np.union1d(firsts, np.arange(most) * len(rows) // most)])
-
-
-def outdated_tasks(meta: MetaWarmStart) -> list[Hashable]:
-    """Name the past tasks whose features came from another version of the catalogue."""
-    today = str(CATALOGUE_VERSION)
-    return [
-        n for n, task in meta.tasks_.items() if task.provenance.get("catalogue", today) != today
-    ]
-
-
-def check_classifier(estimator: Any) -> None:
-    """Refuse what is neither a classifier nor None."""
-    if estimator is not None and not is_classifier(estimator):
-        raise ValueError(f"estimator must be a classifier; got {estimator!r}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +93,7 @@ class Dataset:
         folds: list[Split],
         scoring: Any,
         seed: int,
-        settings: Sequence[dict[str, Any]] = ({},),
+        settings: list[dict[str, Any]],
     ) -> SearchProblem:
         """Set up the trials of an estimator, or of the default one."""
         if estimator is None:
@@ -137,13 +102,10 @@ class Dataset:
             # One penalty for all trials spares each an eigendecomposition.
             rows = sample(np.arange(len(self.y)))
             scaled = FeatureScaler().fit_transform(self.table[rows])
-            estimator = KernelRidgeClassifier(
-                KernelRidgeClassifier().fit(scaled, self.y[rows]).alpha_
-            )
+            alpha = KernelRidgeClassifier().fit(scaled, self.y[rows]).alpha_
+            estimator = KernelRidgeClassifier(alpha)
         estimator = seeded_clone(estimator, seed)
-        return SearchProblem(
-            self.table, self.owners, self.y, folds, estimator, scoring, list(settings)
-        )
+        return SearchProblem(self.table, self.owners, self.y, folds, estimator, scoring, settings)
 
     def describe(self, estimator: BaseEstimator, scoring: Any) -> Description:
         """Compute the meta-features and each function's statistics, and note the origin."""

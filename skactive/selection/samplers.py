@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from skactive.inputs import Bools
+from skactive.inputs import Bools, Rng
 from skactive.meta.tasks import normal_scores
 from skactive.meta.trees import Node
 from skactive.selection.trials import Candidate
@@ -24,7 +24,7 @@ class Choices:
     def named(self, chosen: Bools) -> list[str]:
         return list(compress(self.names, chosen))
 
-    def draw(self, rng: np.random.Generator, on: Bools, off: Bools) -> Candidate:
+    def draw(self, rng: Rng, on: Bools, off: Bools) -> Candidate:
         """Keep the fixed functions, and take each other one with probability one half."""
         priority = rng.random(len(self.names)) + on - off
         size = np.clip(np.count_nonzero(priority > 0.5), 1, self.max_size)
@@ -46,9 +46,8 @@ class Sampler(Protocol):
 class RandomSampler:
     """Take each function with probability one half."""
 
-    def __init__(self, choices: Choices, rng: np.random.Generator) -> None:
-        self.choices = choices
-        self.rng = rng
+    def __init__(self, choices: Choices, rng: Rng) -> None:
+        self.choices, self.rng = choices, rng
 
     def propose(self, n: int) -> list[Candidate]:
         none = np.zeros(len(self.choices.names), dtype=bool)
@@ -65,17 +64,14 @@ class TreeSampler:
     on past tasks counts as one visit, and each trial adds its standardised score.
     """
 
-    def __init__(self, choices: Choices, leaves: Sequence[Node], rng: np.random.Generator) -> None:
-        self.choices = choices
-        self.rng = rng
+    def __init__(self, choices: Choices, leaves: Sequence[Node], rng: Rng) -> None:
+        self.choices, self.rng, names = choices, rng, choices.names
         self.past = np.array([leaf.mean for leaf in leaves])
-        self.fixed = [
-            [
-                np.isin(choices.names, [str(c.code.column) for c in leaf.path if c.above == side])
-                for side in (True, False)
-            ]
-            for leaf in leaves
-        ]
+
+        def columns(leaf: Node, side: bool) -> Bools:
+            return np.isin(names, [str(c.code.column) for c in leaf.path if c.above == side])
+
+        self.fixed = [(columns(leaf, True), columns(leaf, False)) for leaf in leaves]
         self.visited: list[int] = []
         self.scores: list[float] = []
 

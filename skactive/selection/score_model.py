@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from skactive.inputs import Bools, Floats, Ints
+from skactive.inputs import Bools, Floats, Ints, Rng
 from skactive.linalg import inverse_root
 from skactive.meta.coding import Coding
 from skactive.meta.tasks import normal_scores
@@ -41,11 +41,7 @@ class ScoreModel:
     """
 
     def __init__(
-        self,
-        problem: SearchProblem,
-        prior: Floats | None,
-        reference: Bools,
-        rng: np.random.Generator,
+        self, problem: SearchProblem, prior: Floats | None, reference: Bools, rng: Rng
     ) -> None:
         rows = rng.permutation(len(problem.y))[:MAX_SERIES]
         scaled, y = np.asarray(FeatureScaler().fit_transform(problem.table[rows])), problem.y[rows]
@@ -88,15 +84,10 @@ class ScoreModel:
         members = masks.astype(float)
         size, width = members.sum(axis=1), np.maximum(members @ self.widths, 1)
         length = np.linalg.norm(members @ self.loadings, axis=1)
-        return np.column_stack(
-            [
-                members @ self.prior / np.sqrt(size),
-                members @ (self.prior * self.widths) / width,
-                members @ self.class_products / (length + 1e-6),
-                np.log(width),
-                np.log(size),
-            ]
-        )
+        by_function = members @ self.prior / np.sqrt(size)
+        by_column = members @ (self.prior * self.widths) / width
+        alignment = members @ self.class_products / (length + 1e-6)
+        return np.column_stack([by_function, by_column, alignment, np.log(width), np.log(size)])
 
     def _kernel(self, a: Points, b: Points) -> Floats:
         distance = np.sqrt((1 - a.geometry @ b.geometry.T).clip(0))

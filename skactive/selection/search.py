@@ -18,38 +18,21 @@ from sklearn.utils import Tags, check_scalar
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from skactive.inputs import (
-    Array,
-    Floats,
-    Rows,
-    Seed,
-    as_generator,
-    check_choice,
-    check_count,
-    draw_seed,
-    listing,
-    paired,
-    progress_bar,
-    seeded_clone,
-)
+from skactive.inputs import check_choice, check_count, listing, paired, progress_bar
+from skactive.inputs.seeding import as_generator, draw_seed, seeded_clone
+from skactive.inputs.types import Array, Floats, Rows, Seed
 from skactive.meta import MetaWarmStart
 from skactive.selection.adaptive import AdaptiveSampler
 from skactive.selection.choice import consensus, effects, share_of_best
 from skactive.selection.classifier import KernelRidgeClassifier, check_size
-from skactive.selection.dataset import (
-    Dataset,
-    as_meta_data,
-    check_classifier,
-    check_labelled_series,
-    outdated_tasks,
-    trial_folds,
-)
-from skactive.selection.fingerprints import series_hashes
+from skactive.selection.dataset import Dataset, as_meta_data, check_labelled_series
+from skactive.selection.fingerprints import outdated_tasks, series_hashes
 from skactive.selection.loop import Trial, run_trials, tabulate
 from skactive.selection.pretrained import kind_for, shared_pretrained
 from skactive.selection.samplers import Choices, RandomSampler, Sampler, TreeSampler
 from skactive.selection.scaling import FeatureScaler
 from skactive.selection.shortcuts import make_trials
+from skactive.selection.trials import check_classifier, trial_folds
 from skactive.timeseries import TimeSeriesFeatures
 from skactive.timeseries.panel import check_series
 
@@ -192,9 +175,8 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
                 "the catalogue, in which a function of the same name may differ.",
                 stacklevel=2,
             )
-        model = seeded_clone(
-            KernelRidgeClassifier() if self.estimator is None else self.estimator, seed
-        )
+        model = KernelRidgeClassifier() if self.estimator is None else self.estimator
+        model = seeded_clone(model, seed)
         settings = self._draw_settings(seed)
         if isinstance(model, KernelRidgeClassifier):
             check_size(len(y))
@@ -211,10 +193,8 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         elif meta is not None:
             sampler = TreeSampler(choices, meta.sampling_leaves(description.meta_features), rng)
         deadline = started + (self.max_time or np.inf)
-        trials = make_trials(problem, self.n_jobs)
-        running = run_trials(
-            sampler, trials, len(folds), self.n_iter, deadline, self.early_dropping
-        )
+        trials, drops = make_trials(problem, self.n_jobs), self.early_dropping
+        running = run_trials(sampler, trials, len(folds), self.n_iter, deadline, drops)
         finished: list[Trial] = []
         try:
             with progress_bar(self.progress, self.n_iter, "Trials") as bar:
@@ -263,11 +243,8 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
     def score(self, X: Rows, y: Any, sample_weight: Any = None) -> float:
         """Score on labelled series by ``scoring``."""
         table = self._extract(X)
-        weights = (
-            {}
-            if sample_weight is None
-            else {"sample_weight": paired(X, sample_weight, "sample_weight")}
-        )
+        weight = paired(X, sample_weight, "sample_weight")
+        weights = {} if weight is None else {"sample_weight": weight}
         scorer = check_scoring(self.best_estimator_, self.scoring)
         return float(scorer(self.best_estimator_, table, paired(X, y), **weights))
 
@@ -284,20 +261,16 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         """Give this search as a past task, for ``MetaWarmStart.partial_fit(**...)`` or ``fit``."""
         check_is_fitted(self)
         masks = np.array([trial.candidate.chosen for trial in self._trials])
-        return as_meta_data(
-            {name: self._description.with_trials(masks, self.cv_results_["mean_test_score"])}
-        )
+        scores = self.cv_results_["mean_test_score"]
+        return as_meta_data({name: self._description.with_trials(masks, scores)})
 
     def tasks_seen(self, X: Rows) -> list[Hashable]:
         """Name the meta model's tasks that share series with ``X``, where no test is fair."""
         if (meta := self._past()) is None:
             return []
         hashes = series_hashes(check_series(X))
-        return [
-            name
-            for name, task in meta.tasks_.items()
-            if not hashes.isdisjoint(task.provenance.get("fingerprint", "").split())
-        ]
+        sketches = {n: task.provenance.get("fingerprint", "") for n, task in meta.tasks_.items()}
+        return [name for name, sketch in sketches.items() if hashes.intersection(sketch.split())]
 
     @property
     def __wrapped_fit__(self) -> Any:
@@ -322,9 +295,8 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         if self.max_features is not None:
             check_count(self.max_features, "max_features")
         if self.max_cost not in (None, "auto"):
-            check_scalar(
-                self.max_cost, "max_cost", Real, min_val=0, max_val=1, include_boundaries="right"
-            )
+            share = {"min_val": 0, "max_val": 1, "include_boundaries": "right"}
+            check_scalar(self.max_cost, "max_cost", Real, **share)
         if self.max_time is not None:
             check_scalar(self.max_time, "max_time", Real, min_val=0, include_boundaries="neither")
 
@@ -364,21 +336,16 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         best = trials[self.best_index_].candidate
         chosen = best.chosen
         if self.sampler == "adaptive":
-            chosen = consensus(
-                masks, scores, self._prior, functions, choices.max_size, self._cost_limit()
-            )
+            limits = choices.max_size, self._cost_limit()
+            chosen = consensus(masks, scores, self._prior, functions, *limits)
         self.best_features_ = choices.named(chosen)
         self.best_params_ = choices.settings[best.setting]
         self.features_ = self._catalogue.select(self.best_features_).set_params(progress=False)
-        self.feature_effects_ = pd.DataFrame(
-            {
-                "effect": effects(masks, scores, self._prior),
-                "share_of_best": share_of_best(masks, scores),
-                "cost": [function.cost for function in functions],
-                "chosen": chosen,
-            },
-            index=pd.Index(choices.names, name="function"),
-        ).sort_values("effect", ascending=False)
+        table = pd.DataFrame(index=pd.Index(choices.names, name="function"))
+        table["effect"] = effects(masks, scores, self._prior)
+        table["share_of_best"] = share_of_best(masks, scores)
+        table["cost"], table["chosen"] = [function.cost for function in functions], chosen
+        self.feature_effects_ = table.sort_values("effect", ascending=False)
         return chosen
 
     def _refit(self, table: Floats, y: Array) -> None:

@@ -26,15 +26,7 @@ MAX_SERIES = 3000
 STORED_BYTES = 2**29
 
 _COLUMNWISE = (SimpleImputer, StandardScaler, MinMaxScaler, MaxAbsScaler, RobustScaler)
-_LABEL_METRICS = (
-    "accuracy",
-    "balanced_accuracy",
-    "f1",
-    "jaccard",
-    "matthews",
-    "precision",
-    "recall",
-)
+_LABEL_METRICS = "accuracy", "balanced_acc", "f1", "jaccard", "matthews", "precision", "recall"
 
 
 def make_trials(problem: SearchProblem, n_jobs: int | None = None) -> Trials:

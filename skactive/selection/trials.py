@@ -6,11 +6,11 @@ from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone
+from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.metrics import check_scoring
 from sklearn.utils.parallel import Parallel, delayed
 
-from skactive.base.folds import Split
+from skactive.base.folds import Split, make_folds
 from skactive.inputs import Array, Bools, Floats, Ints, check_memory
 from skactive.selection.scaling import FeatureScaler
 
@@ -99,3 +99,19 @@ def _fit_and_score(
 ) -> float:
     train, test = np.split(columns, [len(y_train)])
     return scorer(model.fit(train, y_train), test, y_test)
+
+
+def trial_folds(cv: Any, y: Array, groups: Any, seed: int) -> list[Split]:
+    """The folds that all trials share; as in scikit-learn's searches, a number does not shuffle."""
+    cv = 5 if cv is None else cv
+    folds = make_folds(cv, y[:, None], y, groups, seed, stratify=True, shuffle=False)
+    for number, (train, _) in enumerate(folds):
+        if len(np.unique(y[train])) < 2:
+            raise ValueError(f"Fold {number} needs two classes to train on and a series to test.")
+    return folds
+
+
+def check_classifier(estimator: Any) -> None:
+    """Refuse what is neither a classifier nor None."""
+    if estimator is not None and not is_classifier(estimator):
+        raise ValueError(f"estimator must be a classifier; got {estimator!r}.")

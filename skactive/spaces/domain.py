@@ -19,17 +19,12 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from skactive.inputs import (
-    Bools,
-    Floats,
-    Ints,
-    select_columns,
-)
+from skactive.inputs import Bools, Floats, Ints, select_columns
 from skactive.spaces.categorical import Categorical
 from skactive.spaces.constraints import LinearConstraints
 from skactive.spaces.parsing import parse_constraint
 from skactive.spaces.shorthand import as_factor
-from skactive.spaces.tables import read_levels, read_settings
+from skactive.spaces.tables import read_column
 from skactive.spaces.walk import Walk
 
 
@@ -50,9 +45,8 @@ class Domain:
         if feasible is not None and not callable(feasible):
             raise TypeError(f"`feasible` must be a function of a table of runs, got {feasible!r}.")
         self.factors = {name: as_factor(name, given) for name, given in factors.items()}
-        self.constraints = (
-            (constraints,) if isinstance(constraints, str) else (*(constraints or ()),)
-        )
+        is_one = isinstance(constraints, str)
+        self.constraints: tuple[Any, ...] = (constraints,) if is_one else tuple(constraints or ())
         self.mixture = None if mixture is None else tuple(mixture)
         self.feasible = feasible
 
@@ -96,14 +90,7 @@ class Domain:
         lacks gets the position -1 instead of raising an error.
         """
         columns = zip(self.factors.values(), select_columns(table, self.names), strict=True)
-        return np.column_stack(
-            [
-                read_levels(column, factor, allow_unknown=unknown == "other")
-                if isinstance(factor, Categorical)
-                else read_settings(column, factor)
-                for factor, column in columns
-            ]
-        )
+        return np.column_stack([read_column(c, f, unknown == "other") for f, c in columns])
 
     def table(self, values: Floats) -> pd.DataFrame:
         """Return values as a table."""

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skactive.inputs import Floats
+from skactive.inputs import Floats, Rng
 from skactive.spaces.ascent import ascend
 from skactive.spaces.domain import snap, unit_levels
 from skactive.spaces.sampling import perturb, sample_unit
@@ -27,12 +27,7 @@ _MOST_LEVELS_SWEPT = 256
 
 
 def maximize(
-    score: Score,
-    space: Space,
-    rng: np.random.Generator,
-    *,
-    around: Floats | None = None,
-    smooth: bool = True,
+    score: Score, space: Space, rng: Rng, around: Floats | None = None, smooth: bool = True
 ) -> Floats:
     """Search a space, and return the feasible runs that were scored, best first.
 
@@ -74,7 +69,7 @@ def maximize(
     return search.ranked()
 
 
-def neighbours(space: Space, around: Floats, n: int, rng: np.random.Generator) -> Floats:
+def neighbours(space: Space, around: Floats, n: int, rng: Rng) -> Floats:
     """Up to ``n`` feasible runs near those of ``around``, at distances from tiny to large."""
     runs = np.resize(snap(space, around), (n, len(space)))
     if space.constrained:

@@ -53,11 +53,8 @@ def _as_python(text: str, names: Sequence[Hashable]) -> str:
     positions = {f"`{name}`": j for j, name in enumerate(names)}
     positions |= {str(name): j for j, name in enumerate(names) if re.search(r"[^\d.]", str(name))}
     longest_first = "|".join(map(re.escape, sorted(positions, key=len, reverse=True)))
-    text = re.sub(
-        rf"(?<![\w.])(?:{longest_first})(?!\w)",
-        lambda match: f"{_PLACEHOLDER}{positions[match[0]]}",
-        text,
-    )
+    pattern = rf"(?<![\w.])(?:{longest_first})(?!\w)"
+    text = re.sub(pattern, lambda match: f"{_PLACEHOLDER}{positions[match[0]]}", text)
     text = " ".join(text.replace("≤", "<=").replace("≥", ">=").split())
     return re.sub(r"(?<![<>=!])=(?!=)", "==", text)
 

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.stats import qmc
 
-from skactive.inputs import Floats, Seed, as_generator, check_choice, check_memory
+from skactive.inputs import Floats, Rng, Seed, as_generator, check_choice, check_memory
 from skactive.spaces.domain import Domain, one_hot, passes_function
 from skactive.spaces.enumeration import enumerate_values
 
@@ -15,7 +15,7 @@ GRID_LIMIT = 100_000
 _MOST_TRIES = 2**18
 
 
-def sample_values(space: Domain, n: int, method: str, rng: np.random.Generator) -> Floats:
+def sample_values(space: Domain, n: int, method: str, rng: Rng) -> Floats:
     """Return `n` feasible runs in the user's units."""
     design = _fill_box(space, n, method, rng)
     if n == 0 or not space.constrained:
@@ -28,7 +28,7 @@ def sample_values(space: Domain, n: int, method: str, rng: np.random.Generator) 
     return np.where(tied, pool, design)
 
 
-def _fill_box(space: Domain, n: int, method: str, rng: np.random.Generator) -> Floats:
+def _fill_box(space: Domain, n: int, method: str, rng: Rng) -> Floats:
     d = len(space)
     if method == "random" or n == 0:
         uniform = rng.random((n, d))
@@ -40,7 +40,7 @@ def _fill_box(space: Domain, n: int, method: str, rng: np.random.Generator) -> F
     return np.column_stack([factor.draw(share, low, high) for factor, share, low, high in columns])
 
 
-def _meet_linear(space: Domain, n: int, method: str, rng: np.random.Generator) -> Floats:
+def _meet_linear(space: Domain, n: int, method: str, rng: Rng) -> Floats:
     """Return `n` runs that meet the linear constraints: by rejection if that is cheap."""
     linear = space.linear
     if not linear.involved.any():
@@ -59,7 +59,7 @@ def _meet_linear(space: Domain, n: int, method: str, rng: np.random.Generator) -
     return np.where(linear.involved, space.walk.sample(n, rng), _fill_box(space, n, method, rng))
 
 
-def _feasible_pool(space: Domain, n: int, method: str, rng: np.random.Generator) -> Floats:
+def _feasible_pool(space: Domain, n: int, method: str, rng: Rng) -> Floats:
     if space.feasible is None:
         return _meet_linear(space, n, method, rng)
     hits, n_tried = np.empty((0, len(space))), 0
@@ -95,7 +95,7 @@ def _representatives(points: Floats, n: int) -> list[int]:
     return chosen
 
 
-def neighbour_values(space: Domain, unit: Floats, rng: np.random.Generator, scale: float) -> Floats:
+def neighbour_values(space: Domain, unit: Floats, rng: Rng, scale: float) -> Floats:
     """Return a random neighbour of each run that still meets the linear constraints."""
     spread = np.maximum(scale, 0.7 / space.n_levels)
     moved = unit + spread * rng.standard_normal(unit.shape)
@@ -116,7 +116,7 @@ def sample_unit(space: Domain, n: int, method: str = "random", random_state: See
     return space.to_unit(sample_values(space, n, method, as_generator(random_state)))
 
 
-def perturb(space: Domain, unit: Floats, rng: np.random.Generator, scale: float = 0.2) -> Floats:
+def perturb(space: Domain, unit: Floats, rng: Rng, scale: float = 0.2) -> Floats:
     """Return a feasible random neighbour of each feasible run, or else the run itself."""
     values = neighbour_values(space, unit, rng, scale)
     return np.where(passes_function(space, values)[:, None], space.to_unit(values), unit)

@@ -11,8 +11,12 @@ from skactive.spaces.categorical import Categorical
 from skactive.spaces.factors import NumericFactor
 
 
-def read_settings(column: pd.Series, factor: NumericFactor) -> Floats:
+def read_column(
+    column: pd.Series, factor: NumericFactor | Categorical, allow_unknown: bool
+) -> Floats:
     """Return a numeric factor's column, which may lie outside its bounds."""
+    if isinstance(factor, Categorical):
+        return read_levels(column, factor, allow_unknown)
     numbers = read_numbers(column)
     if np.isinf(factor.n_levels):
         return numbers
@@ -24,9 +28,8 @@ def read_settings(column: pd.Series, factor: NumericFactor) -> Floats:
 def _distinct_cells(column: pd.Series) -> tuple[list[Any], Ints, Ints]:
     """Return the distinct cells, the row where each first appears, and which each row holds."""
     # Objects may be unhashable, and True equals 1, so they are told apart by their text.
-    codes, _ = pd.factorize(
-        column.map(repr) if column.dtype == object else column, use_na_sentinel=False
-    )
+    keys = column.map(repr) if column.dtype == object else column
+    codes, _ = pd.factorize(keys, use_na_sentinel=False)
     first_rows = np.unique(codes, return_index=True)[1]
     return column.iloc[first_rows].tolist(), first_rows, codes
 

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.linalg import block_diag, qr
 from scipy.optimize import Bounds, LinearConstraint, milp
 
-from skactive.inputs import Floats, Ints
+from skactive.inputs import Floats, Ints, Rng
 from skactive.spaces.constraints import LinearConstraints
 from skactive.spaces.factors import Discrete, Real
 
@@ -77,7 +77,7 @@ class Walk:
         choices = block_diag(*(np.full(len(block), float(len(block) > 1)) for block in blocks))
         return offset, block_diag(*blocks), np.array(upper), np.array(integral), choices
 
-    def sample(self, n: int, rng: np.random.Generator) -> Floats:
+    def sample(self, n: int, rng: Rng) -> Floats:
         """Return `n` runs spread over the region, which must have corners."""
         n_chains = max(n, _FEWEST_CHAINS)
         values = self.corners[rng.integers(len(self.corners), size=n_chains)]
@@ -89,7 +89,7 @@ class Walk:
                 self._follow_differences(values, rng)
         return values[:n]
 
-    def sweep(self, values: Floats, rng: np.random.Generator, reach: float | None = None) -> None:
+    def sweep(self, values: Floats, rng: Rng, reach: float | None = None) -> None:
         """Redraw each free factor in place, within `reach` of where it is on the unit scale."""
         for j, direction in self._axes(rng):
             factor, here = self.linear.factors[j], values[:, j]
@@ -105,7 +105,7 @@ class Walk:
             odds = np.prod(values[:, others] / proposal[:, others], axis=1)
             self._accept(values, proposal, odds - rng.random(len(values)))
 
-    def _axes(self, rng: np.random.Generator) -> list[tuple[int, Floats]]:
+    def _axes(self, rng: Rng) -> list[tuple[int, Floats]]:
         """Pick factors to make up the equalities; return every other factor with its move."""
         linear = self.linear
         span = np.where(linear.high > linear.low, linear.high - linear.low, 1.0)
@@ -122,7 +122,7 @@ class Walk:
         free = rng.permutation(np.setdiff1d(self.columns, dependent))
         return [(int(j), moves[j] * span / span[j]) for j in free]
 
-    def _follow_differences(self, values: Floats, rng: np.random.Generator) -> None:
+    def _follow_differences(self, values: Floats, rng: Rng) -> None:
         n = len(values)
         direction = (values[rng.permutation(n)] - values[rng.permutation(n)]) * self.linear.involved
         least, greatest = np.clip(self.linear.interval(values, direction), -1e3, 1e3)

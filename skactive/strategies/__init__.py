@@ -6,7 +6,7 @@ from skactive.strategies.acquisition import (
     ProbabilityOfImprovement,
     UpperConfidenceBound,
 )
-from skactive.strategies.base import Request, ScoreStrategy, Strategy
+from skactive.strategies.base import STRATEGIES, Request, ScoreStrategy, Strategy
 from skactive.strategies.baselines import Random
 from skactive.strategies.batch import Batch
 from skactive.strategies.blends import DensityWeighted, GradientEntropy
@@ -21,7 +21,6 @@ from skactive.strategies.lookahead import (
     ExpectedModelChange,
     VarianceReduction,
 )
-from skactive.strategies.names import STRATEGIES
 from skactive.strategies.space_filling import LatinHypercube, Sobol
 from skactive.strategies.thompson import ThompsonSampling
 from skactive.strategies.uncertainty import Entropy, LeastConfident, Margin, MaxStd

@@ -14,9 +14,8 @@ from scipy.special import erfcx, log_ndtr
 from skactive.inputs import Floats, Ints, Objective, Rows, map_chunks, n_rows, row_keys, take_rows
 from skactive.models.beliefs import RegressionBelief
 from skactive.models.posterior import Posterior
-from skactive.strategies.base import Request, Scores, Strategy, best_first
-from skactive.strategies.batch import Batch, fill_batch
-from skactive.strategies.names import register
+from skactive.strategies.base import Request, Scores, Strategy
+from skactive.strategies.batch import Batch, best_first, fill_batch
 
 _LEAST_SPREAD = 1e-7  # of the spread of the results
 _FAR_BEHIND = 1.0
@@ -87,21 +86,21 @@ class Acquisition(Strategy[RegressionBelief]):
 
         return lambda rows: map_chunks(score, rows, belief.chunk_size)
 
-    def scores(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Scores:
+    def scores(self, belief: RegressionBelief, X: Rows, request: Request) -> Scores:
         incumbent = Incumbent.of(belief, request.objective)
 
         def gain(rows: Rows) -> Floats:
             return np.exp(self.log_gain(belief.posterior(rows), incumbent))
 
-        return map_chunks(gain, candidates, belief.chunk_size)
+        return map_chunks(gain, X, belief.chunk_size)
 
-    def select(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Ints:
-        log_cost = np.zeros(n_rows(candidates)) if request.cost is None else np.log(request.cost)
-        merit = self.log_scorer(belief, request)(candidates) - log_cost
+    def select(self, belief: RegressionBelief, X: Rows, request: Request) -> Ints:
+        log_cost = np.zeros(n_rows(X)) if request.cost is None else np.log(request.cost)
+        merit = self.log_scorer(belief, request)(X) - log_cost
         if request.n == 1 or not request.diverse:
             return best_first(merit, request.n)
         shortlist = best_first(merit, max(_SHORTLIST_ROWS, 4 * request.n))
-        rows = take_rows(candidates, shortlist)
+        rows = take_rows(X, shortlist)
         incumbent = Incumbent.of(belief, request.objective, request.pending)
         batch = _BelieverBatch(self, incumbent, belief.posterior(rows), log_cost[shortlist])
         keys = None if request.replicates else row_keys(rows)
@@ -129,9 +128,8 @@ class _BelieverBatch(Batch):
         self.alone, self.posterior = alone, incumbent.given_pending(alone)
 
     def gains(self) -> Floats:
-        return (
-            _merit(self.rule, self.posterior, self.alone.variance, self.incumbent) - self.log_cost
-        )
+        merit = _merit(self.rule, self.posterior, self.alone.variance, self.incumbent)
+        return merit - self.log_cost
 
     def add(self, position: int) -> None:
         believed = self.incumbent.objective.signed(self.posterior.mean[position])
@@ -139,8 +137,7 @@ class _BelieverBatch(Batch):
         self.posterior = self.posterior.given(replace(self.posterior.take([position]), noise=0.0))
 
 
-@register("expected_improvement")
-class ExpectedImprovement(Acquisition):
+class ExpectedImprovement(Acquisition, name="expected_improvement"):
     """Prefer rows that are expected to beat the best so far by the most.
 
     Parameters
@@ -160,12 +157,12 @@ class ExpectedImprovement(Acquisition):
     def __init__(self, augmented: bool = False) -> None:
         self.augmented = augmented
 
-    def scores(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Scores:
+    def scores(self, belief: RegressionBelief, X: Rows, request: Request) -> Scores:
         # The warp's slope at the incumbent gives the results' units, and keeps the ranking.
         incumbent = Incumbent.of(belief, request.objective)
         near = request.objective.signed(incumbent.best) + np.array([-0.01, 0.01]) * incumbent.spread
         slope = np.ptp(belief.unwarp(near)) / np.ptp(near) if np.ptp(near) else 1.0
-        return slope * super().scores(belief, candidates, request)
+        return slope * super().scores(belief, X, request)
 
     def log_gain(self, posterior: Posterior, incumbent: Incumbent) -> Floats:
         improvement, std = incumbent.improvement_and_std(posterior)
@@ -177,8 +174,7 @@ class ExpectedImprovement(Acquisition):
         return np.log(std) + log_unit_improvement(improvement / std, share)
 
 
-@register("probability_of_improvement")
-class ProbabilityOfImprovement(Acquisition):
+class ProbabilityOfImprovement(Acquisition, name="probability_of_improvement"):
     """Prefer rows that are likeliest to beat the best so far.
 
     Parameters
@@ -195,8 +191,7 @@ class ProbabilityOfImprovement(Acquisition):
         return log_ndtr((improvement - self.margin * incumbent.spread) / std)
 
 
-@register("ucb")
-class UpperConfidenceBound(Acquisition):
+class UpperConfidenceBound(Acquisition, name="ucb"):
     """Prefer rows whose optimistic bound is best: the lower bound when minimising.
 
     Parameters
@@ -214,9 +209,9 @@ class UpperConfidenceBound(Acquisition):
         # elsewhere.
         return np.arcsinh((improvement + self.kappa * std) / incumbent.resolution)
 
-    def scores(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Scores:
+    def scores(self, belief: RegressionBelief, X: Rows, request: Request) -> Scores:
         signed = request.objective.signed
-        bound = belief.mean(candidates) + signed(self.kappa * belief.std(candidates))
+        bound = belief.mean(X) + signed(self.kappa * belief.std(X))
         return signed(belief.unwarp(bound))
 
 

@@ -2,27 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
 
-from skactive.inputs import (
-    Floats,
-    Ints,
-    Keys,
-    Objective,
-    Rows,
-    concat_rows,
-    map_chunks,
-    n_rows,
-    row_keys,
-    take_rows,
-)
+from skactive.inputs import Floats, Ints, Keys, Objective, Rng, Rows, row_keys
+from skactive.inputs.rows import concat_rows, map_chunks, n_rows, take_rows
 from skactive.models.beliefs import Belief
 from skactive.models.beliefs.embedding import Embedder
-from skactive.strategies.batch import Batch, Gaps, SpreadBatch, fill_batch, per_cost
+from skactive.strategies.batch import Batch, Gaps, SpreadBatch, best_first, fill_batch, per_cost
 
 Scores = Floats
 BeliefT = TypeVar("BeliefT", bound=Belief)
@@ -59,7 +49,7 @@ class Request:
     """
 
     n: int
-    rng: np.random.Generator
+    rng: Rng
     pending: Rows | None = None
     cost: Floats | None = None
     objective: Objective = field(default_factory=Objective)
@@ -79,12 +69,17 @@ def with_pending(request: Request, rows: Rows) -> Request:
     return replace(request, pending=concat_rows([*earlier, rows])) if n_rows(rows) else request
 
 
+#: The strategies by the names that ``strategy=`` takes.
+STRATEGIES: dict[str, type["Strategy[Any]"]] = {}
+
+
 class Strategy(BaseEstimator, Generic[BeliefT]):
     """A rule that scores candidates from a belief, and fills a batch with them.
 
     A subclass writes :meth:`scores` and declares its traits, which are all that the learner, the
     designer and the stream know about it. :meth:`select` does the rest, and the other methods are
-    optional ways to refine it.
+    optional ways to refine it. With ``class Mine(Strategy, name="mine")``, ``strategy="mine"``
+    means it.
 
     Attributes
     ----------
@@ -125,14 +120,19 @@ class Strategy(BaseEstimator, Generic[BeliefT]):
     screens_at_random: ClassVar[bool] = False
     spreads: ClassVar[bool] = True
 
-    def scores(self, belief: BeliefT, candidates: Rows, request: Request) -> Scores:
+    def __init_subclass__(cls, name: str | None = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if name is not None:
+            STRATEGIES[name] = cls
+
+    def scores(self, belief: BeliefT, X: Rows, request: Request) -> Scores:
         """Give each candidate on its own the textbook score.
 
         Parameters
         ----------
         belief : Belief
             What the model knows.
-        candidates : rows
+        X : rows
             In the form that the belief takes.
         request : Request
             What is asked for.
@@ -144,12 +144,12 @@ class Strategy(BaseEstimator, Generic[BeliefT]):
         """
         raise NotImplementedError
 
-    def screen(self, belief: BeliefT, candidates: Rows, request: Request) -> Scores | None:
+    def screen(self, belief: BeliefT, X: Rows, request: Request) -> Scores | None:
         """Give a cheaper score to shortlist by, if the batch does its own scoring.
 
         Parameters
         ----------
-        belief, candidates, request : Belief, rows and Request
+        belief, X, request : Belief, rows and Request
             As in :meth:`scores`.
 
         Returns
@@ -157,7 +157,7 @@ class Strategy(BaseEstimator, Generic[BeliefT]):
         ndarray of shape (n_candidates,) or None
             None shortlists by :meth:`scores`.
         """
-        return request.rng.random(n_rows(candidates)) if self.screens_at_random else None
+        return request.rng.random(n_rows(X)) if self.screens_at_random else None
 
     def shortlist_size(self, n_candidates: int, n: int) -> int:
         """Say from how many of the best candidates a batch is filled.
@@ -174,14 +174,12 @@ class Strategy(BaseEstimator, Generic[BeliefT]):
         """
         return max(_SHORTLIST_ROWS, _SHORTLIST_PER_PICK * n)
 
-    def start_batch(
-        self, belief: BeliefT, candidates: Rows, scores: Scores, request: Request
-    ) -> Batch:
+    def start_batch(self, belief: BeliefT, X: Rows, scores: Scores, request: Request) -> Batch:
         """Say how scores change with pending rows and picks; by default, with distance.
 
         Parameters
         ----------
-        belief, candidates : Belief and rows
+        belief, X : Belief and rows
             As in :meth:`scores`, for the shortlist.
         scores : ndarray of shape (n_candidates,)
             What the shortlist was chosen by.
@@ -193,7 +191,7 @@ class Strategy(BaseEstimator, Generic[BeliefT]):
         Batch
             The running scores.
         """
-        gaps = gaps_to_pending(belief.embedder(candidates), candidates, request)
+        gaps = gaps_to_pending(belief.embedder(X), X, request)
         return SpreadBatch(scores, gaps)
 
     def log_scorer(self, belief: BeliefT, request: Request) -> Callable[[Rows], Floats] | None:
@@ -230,12 +228,12 @@ class Strategy(BaseEstimator, Generic[BeliefT]):
         """
         raise NotImplementedError
 
-    def select(self, belief: BeliefT, candidates: Rows, request: Request) -> Ints:
+    def select(self, belief: BeliefT, X: Rows, request: Request) -> Ints:
         """Choose a batch: shortlist the candidates, then pick greedily by gain per cost.
 
         Parameters
         ----------
-        belief, candidates, request : Belief, rows and Request
+        belief, X, request : Belief, rows and Request
             As in :meth:`scores`.
 
         Returns
@@ -243,9 +241,9 @@ class Strategy(BaseEstimator, Generic[BeliefT]):
         ndarray of shape (request.n,)
             Positions among the candidates, best first.
         """
-        scores = self.screen(belief, candidates, request) if request.diverse else None
+        scores = self.screen(belief, X, request) if request.diverse else None
         if scores is None:
-            scores = self.scores(belief, candidates, request)
+            scores = self.scores(belief, X, request)
             if not request.diverse or (request.n == 1 and request.pending is None):
                 return best_first(per_cost(scores, request.cost), request.n)
         priority = np.array(per_cost(scores, request.cost))
@@ -253,10 +251,10 @@ class Strategy(BaseEstimator, Generic[BeliefT]):
         while left := request.n - len(picks):
             part = replace(request, n=left if request.replicates else min(left, _LARGEST_ROUND))
             if len(picks):
-                part = with_pending(part, take_rows(candidates, picks[-_MOST_RECALLED:]))
+                part = with_pending(part, take_rows(X, picks[-_MOST_RECALLED:]))
             size = min(self.shortlist_size(len(scores), part.n), len(scores) - len(picks))
-            shortlist, keys = _shortlist(candidates, priority, size, request.rng)
-            rows, part = take_rows(candidates, shortlist), narrowed(part, shortlist)
+            shortlist, keys = _shortlist(X, priority, size, request.rng)
+            rows, part = take_rows(X, shortlist), narrowed(part, shortlist)
             batch = self.start_batch(belief, rows, scores[shortlist], part)
             spreads = self.spreads or part.pending is not None
             if batch.gaps is None and spreads and not request.replicates:
@@ -281,14 +279,14 @@ class ScoreStrategy(Strategy[BeliefT]):
 
     pointwise = True
 
-    def utility(self, belief: BeliefT, candidates: Rows) -> Scores:
+    def utility(self, belief: BeliefT, X: Rows) -> Scores:
         """Score some of the candidates; the base class passes them in chunks.
 
         Parameters
         ----------
         belief : Belief
             What the model knows.
-        candidates : rows
+        X : rows
             In the form that the belief takes.
 
         Returns
@@ -298,39 +296,25 @@ class ScoreStrategy(Strategy[BeliefT]):
         """
         raise NotImplementedError
 
-    def scores(self, belief: BeliefT, candidates: Rows, request: Request) -> Scores:
-        return map_chunks(lambda rows: self.utility(belief, rows), candidates, belief.chunk_size)
+    def scores(self, belief: BeliefT, X: Rows, request: Request) -> Scores:
+        return map_chunks(lambda rows: self.utility(belief, rows), X, belief.chunk_size)
 
 
-def gaps_to_pending(embed: Embedder, candidates: Rows, request: Request) -> Gaps:
+def gaps_to_pending(embed: Embedder, X: Rows, request: Request) -> Gaps:
     """Start the distances from the candidates to the rows that are out for measurement."""
-    return Gaps(embed(candidates), None if request.pending is None else embed(request.pending))
+    return Gaps(embed(X), None if request.pending is None else embed(request.pending))
 
 
-def sample_positions(size: int, most: int, rng: np.random.Generator) -> Ints:
-    """All positions in order, or a random ``most`` of them."""
-    return np.arange(size) if size <= most else np.sort(rng.choice(size, most, replace=False))
-
-
-def best_first(scores: Scores, n: int) -> Ints:
-    """Positions of the ``n`` highest scores, without sorting the rest; the first wins a tie."""
-    cut = max(len(scores) - n, 0)
-    best = np.flatnonzero(scores >= np.partition(scores, cut)[cut])
-    return best[np.argsort(-scores[best], kind="stable")[:n]]
-
-
-def _shortlist(
-    candidates: Rows, priority: Scores, size: int, rng: np.random.Generator
-) -> tuple[Ints, Keys]:
+def _shortlist(X: Rows, priority: Scores, size: int, rng: Rng) -> tuple[Ints, Keys]:
     """Positions and keys of the best distinct rows, then of copies; -inf marks a taken row."""
     shuffled = np.flatnonzero(priority > -np.inf)
     if len(shuffled) <= size:
-        return shuffled, row_keys(take_rows(candidates, shuffled))
+        return shuffled, row_keys(take_rows(X, shuffled))
     rng.shuffle(shuffled)  # pools are often sorted, so position must not settle ties
     depth = size
     while True:
         ranking = shuffled[best_first(priority[shuffled], depth)]
-        keys = row_keys(take_rows(candidates, ranking))
+        keys = row_keys(take_rows(X, ranking))
         is_copy = pd.Series(keys).duplicated().to_numpy()
         if np.sum(~is_copy) >= size or depth >= len(shuffled):
             kept = np.argsort(is_copy, kind="stable")[:size]

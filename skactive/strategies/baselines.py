@@ -6,11 +6,9 @@ from skactive.inputs import Floats, Rows, n_rows
 from skactive.models.beliefs import Belief
 from skactive.strategies.base import Request, Scores, Strategy
 from skactive.strategies.batch import Batch
-from skactive.strategies.names import register
 
 
-@register("random")
-class Random(Strategy[Belief]):
+class Random(Strategy[Belief], name="random"):
     """Give every row the same chance."""
 
     needs_model = False
@@ -20,12 +18,10 @@ class Random(Strategy[Belief]):
     def shortlist_size(self, n_candidates: int, n: int) -> int:
         return 4 * n + 100
 
-    def scores(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
-        return request.rng.random(n_rows(candidates))
+    def scores(self, belief: Belief, X: Rows, request: Request) -> Scores:
+        return request.rng.random(n_rows(X))
 
-    def start_batch(
-        self, belief: Belief, candidates: Rows, scores: Scores, request: Request
-    ) -> Batch:
+    def start_batch(self, belief: Belief, X: Rows, scores: Scores, request: Request) -> Batch:
         return Batch(scores)
 
     def extend(self, taken: Floats, n: int, seed: int) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from sklearn.utils.extmath import row_norms
 
-from skactive.inputs import Bools, Floats, Ints, Keys
+from skactive.inputs import Bools, Floats, Ints, Keys, Rng
 from skactive.linalg import nearest
 from skactive.models.posterior import Posterior, ShrinkingPosterior
 
@@ -86,9 +86,8 @@ class ConditionedBatch(Batch):
         self._shrinking = self._shrinking or ShrinkingPosterior(self.posterior)
         self._shrinking.measure(position)
         # Scores read each row on its own, so the covariance need not be carried along.
-        self.posterior = Posterior(
-            self.posterior.mean, self._shrinking.variance, self.posterior.noise
-        )
+        mean, noise = self.posterior.mean, self.posterior.noise
+        self.posterior = Posterior(mean, self._shrinking.variance, noise)
 
 
 def fill_batch(batch: Batch, n: int, keys: Keys | None, cost: Floats | None) -> Ints:
@@ -121,3 +120,15 @@ def fill_batch(batch: Batch, n: int, keys: Keys | None, cost: Floats | None) -> 
 def per_cost(gains: Floats, cost: Floats | None) -> Floats:
     """Divide by cost; negative gains are shifted first, or a dear row would look better."""
     return gains if cost is None else (gains - min(gains.min(), 0.0)) / cost
+
+
+def best_first(scores: Floats, n: int) -> Ints:
+    """Positions of the ``n`` highest scores, without sorting the rest; the first wins a tie."""
+    cut = max(len(scores) - n, 0)
+    best = np.flatnonzero(scores >= np.partition(scores, cut)[cut])
+    return best[np.argsort(-scores[best], kind="stable")[:n]]
+
+
+def sample_positions(size: int, most: int, rng: Rng) -> Ints:
+    """All positions in order, or a random ``most`` of them."""
+    return np.arange(size) if size <= most else np.sort(rng.choice(size, most, replace=False))

@@ -9,14 +9,13 @@ from skactive.linalg import squared_distances
 from skactive.models.beliefs import Belief, ClassBelief
 from skactive.models.beliefs.embedding import reference_sample
 from skactive.strategies.base import Request, Scores, Strategy
-from skactive.strategies.names import make_strategy, register
+from skactive.strategies.names import make_strategy
 from skactive.strategies.uncertainty import Entropy, plain_uncertainty
 
 _DENSITY_ROWS = 1024
 
 
-@register("density_weighted")
-class DensityWeighted(Strategy[Belief]):
+class DensityWeighted(Strategy[Belief], name="density_weighted"):
     """Multiply any score by the row's mean similarity to the pool.
 
     Similarity is Gaussian in the distance between standardised rows. The mean is taken over at
@@ -45,14 +44,14 @@ class DensityWeighted(Strategy[Belief]):
         self.base = base
         self.beta = beta
 
-    def scores(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
+    def scores(self, belief: Belief, X: Rows, request: Request) -> Scores:
         if not 0 <= self.beta < np.inf:
             raise ValueError(f"beta must be zero or more; got {self.beta!r}.")
         base = plain_uncertainty(belief.task) if self.base is None else self.base
         base = make_strategy(base, belief.task, bool(request.objective))
-        scores = base.scores(belief, candidates, request)
-        embed = belief.embedder(candidates)
-        sample = embed(reference_sample(candidates, _DENSITY_ROWS)).astype(np.float32)
+        scores = base.scores(belief, X, request)
+        embed = belief.embedder(X)
+        sample = embed(reference_sample(X, _DENSITY_ROWS)).astype(np.float32)
         width = float(sample.var(axis=0).sum()) or 1.0
 
         def density(points: Floats) -> Floats:
@@ -61,12 +60,11 @@ class DensityWeighted(Strategy[Belief]):
         def of_rows(rows: Rows) -> Floats:
             return map_chunks(density, embed(rows).astype(np.float32), 256)
 
-        weights = map_chunks(of_rows, candidates).astype(float) ** self.beta
+        weights = map_chunks(of_rows, X).astype(float) ** self.beta
         return (scores - min(scores.min(), 0.0)) * weights
 
 
-@register("gradient_entropy")
-class GradientEntropy(Strategy[ClassBelief]):
+class GradientEntropy(Strategy[ClassBelief], name="gradient_entropy"):
     """Start with expected gradient length, and shift to entropy as labels accumulate.
 
     Each score is divided by its largest value in the pool. After Zhang, Lease and Wallace.
@@ -82,11 +80,11 @@ class GradientEntropy(Strategy[ClassBelief]):
     def __init__(self, halfway: float = 100) -> None:
         self.halfway = halfway
 
-    def scores(self, belief: ClassBelief, candidates: Rows, request: Request) -> Scores:
+    def scores(self, belief: ClassBelief, X: Rows, request: Request) -> Scores:
         if not 0 <= self.halfway < np.inf:
             raise ValueError(f"halfway must be a number of labels; got {self.halfway!r}.")
-        entropy = Entropy().scores(belief, candidates, request)
-        length = belief.gradient_length(candidates)
+        entropy = Entropy().scores(belief, X, request)
+        length = belief.gradient_length(X)
         weight = len(belief.y) / (len(belief.y) + self.halfway or 1)
         entropy, length = (scores / (scores.max() or 1.0) for scores in (entropy, length))
         return weight * entropy + (1 - weight) * length

@@ -18,9 +18,8 @@ from skactive.models.beliefs import RegressionBelief
 from skactive.models.beliefs.error_model import ErrorModel
 from skactive.models.beliefs.neighbourhood import Neighbourhood, Places
 from skactive.models.posterior import Posterior, ShrinkingPosterior
-from skactive.strategies.base import Request, Scores, Strategy, gaps_to_pending, sample_positions
-from skactive.strategies.batch import Batch
-from skactive.strategies.names import register
+from skactive.strategies.base import Request, Scores, Strategy, gaps_to_pending
+from skactive.strategies.batch import Batch, sample_positions
 from skactive.strategies.variance import covariance_in_chunks
 
 _MOST_TARGETS = 800
@@ -28,8 +27,7 @@ _SHORTLIST_ROWS = 1500
 _LEARNING_RATE = 0.4
 
 
-@register("error_correction")
-class ErrorCorrection(Strategy[RegressionBelief]):
+class ErrorCorrection(Strategy[RegressionBelief], name="error_correction"):
     """Prefer rows whose label is expected to remove the most squared error from the pool.
 
     This is the default for regression. A model's own spread shows variance and misses bias, so a
@@ -40,34 +38,34 @@ class ErrorCorrection(Strategy[RegressionBelief]):
     needs_labels = True
     screens_at_random = True
 
-    def scores(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Scores:
-        chosen = sample_positions(n_rows(candidates), _MOST_TARGETS, request.rng)
-        targets = take_rows(candidates, chosen)
+    def scores(self, belief: RegressionBelief, X: Rows, request: Request) -> Scores:
+        chosen = sample_positions(n_rows(X), _MOST_TARGETS, request.rng)
+        targets = take_rows(X, chosen)
         hood = Neighbourhood(belief, targets)
         model = ErrorModel(hood)
 
         def gains(positions: Ints) -> Floats:
-            rows = concat_rows([take_rows(candidates, positions), targets])
+            rows = concat_rows([take_rows(X, positions), targets])
             is_self = positions[:, None] == chosen
             after = len(positions) + np.arange(len(chosen))
             return _CorrectionBatch(hood, model, rows, len(positions), after, is_self).gains()
 
-        return map_chunks(gains, np.arange(n_rows(candidates)), 4096)
+        return map_chunks(gains, np.arange(n_rows(X)), 4096)
 
     def shortlist_size(self, n_candidates: int, n: int) -> int:
         return max(_SHORTLIST_ROWS, 2 * n)
 
     def start_batch(
-        self, belief: RegressionBelief, candidates: Rows, scores: Scores, request: Request
+        self, belief: RegressionBelief, X: Rows, scores: Scores, request: Request
     ) -> Batch:
-        hood, size = Neighbourhood(belief, candidates), len(scores)
+        hood, size = Neighbourhood(belief, X), len(scores)
         targets = sample_positions(size, _MOST_TARGETS, request.rng)
-        rows = candidates if request.pending is None else concat_rows([candidates, request.pending])
+        rows = X if request.pending is None else concat_rows([X, request.pending])
         is_self = np.arange(size)[:, None] == targets
         batch = _CorrectionBatch(hood, ErrorModel(hood), rows, size, targets, is_self)
         for position in range(size, n_rows(rows)):
             batch.add(position)
-        batch.gaps = gaps_to_pending(hood.embed, candidates, request)
+        batch.gaps = gaps_to_pending(hood.embed, X, request)
         return batch
 
 

@@ -9,17 +9,9 @@ from skactive.linalg import nearest, squared_distances
 from skactive.models.beliefs import Belief, ClassBelief
 from skactive.models.beliefs.embedding import Embedder
 from skactive.models.beliefs.neighbourhood import Neighbourhood
-from skactive.strategies.base import (
-    Request,
-    Scores,
-    Strategy,
-    best_first,
-    gaps_to_pending,
-    sample_positions,
-)
-from skactive.strategies.batch import Batch, per_cost
+from skactive.strategies.base import Request, Scores, Strategy, gaps_to_pending
+from skactive.strategies.batch import Batch, best_first, per_cost, sample_positions
 from skactive.strategies.diversity import taken_rows
-from skactive.strategies.names import register
 from skactive.strategies.uncertainty import Margin, closeness
 
 _MOST_TARGETS = 2048
@@ -66,8 +58,7 @@ class CoverageBatch(Batch):
         return totals
 
 
-@register("coverage")
-class Coverage(Strategy[Belief]):
+class Coverage(Strategy[Belief], name="coverage"):
     """Pick the rows that bring the pool closest to a labelled row (greedy k-medoids).
 
     This is how every strategy that needs a model starts, until one can be fitted. The score of a
@@ -85,32 +76,29 @@ class Coverage(Strategy[Belief]):
     needs_model = False
     screens_at_random = True
 
-    def scores(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
-        embed = belief.embedder(candidates)
-        targets, gaps = _targets_and_gaps(embed, candidates, belief.X, request)
+    def scores(self, belief: Belief, X: Rows, request: Request) -> Scores:
+        embed = belief.embedder(X)
+        targets, gaps = _targets_and_gaps(embed, X, belief.X, request)
 
         def fall(rows: Rows) -> Floats:
             return np.maximum(gaps - squared_distances(embed(rows), targets), 0.0).mean(axis=1)
 
-        return map_chunks(fall, candidates, 2048)
+        return map_chunks(fall, X, 2048)
 
     def shortlist_size(self, n_candidates: int, n: int) -> int:
         return max(_MOST_TARGETS, 3 * n)
 
-    def start_batch(
-        self, belief: Belief, candidates: Rows, scores: Scores, request: Request
-    ) -> Batch:
-        embed = belief.embedder(candidates)
-        targets, gaps = _targets_and_gaps(embed, candidates, taken_rows(belief, request), request)
-        between = gaps_to_pending(embed, candidates, request)
+    def start_batch(self, belief: Belief, X: Rows, scores: Scores, request: Request) -> Batch:
+        embed = belief.embedder(X)
+        targets, gaps = _targets_and_gaps(embed, X, taken_rows(belief, request), request)
+        between = gaps_to_pending(embed, X, request)
         similarity = -squared_distances(targets, between.points)
         batch = CoverageBatch(similarity, -gaps, np.ones(len(gaps)), np.ones(len(scores)))
         batch.gaps = between
         return batch
 
 
-@register("uncertain_coverage")
-class UncertainCoverage(Strategy[ClassBelief]):
+class UncertainCoverage(Strategy[ClassBelief], name="uncertain_coverage"):
     """Cover the rows that the model is unsure of with as few labels as possible.
 
     This is the default for classification. Rows with a small margin are shortlisted, and each
@@ -122,18 +110,18 @@ class UncertainCoverage(Strategy[ClassBelief]):
     tasks = ("classification",)
     needs_labels = True
 
-    def scores(self, belief: ClassBelief, candidates: Rows, request: Request) -> Scores:
-        return Margin().scores(belief, candidates, request)
+    def scores(self, belief: ClassBelief, X: Rows, request: Request) -> Scores:
+        return Margin().scores(belief, X, request)
 
-    def screen(self, belief: ClassBelief, candidates: Rows, request: Request) -> Scores:
-        scores = self.scores(belief, candidates, request)
+    def screen(self, belief: ClassBelief, X: Rows, request: Request) -> Scores:
+        scores = self.scores(belief, X, request)
         if belief.forest is not None:
             return scores
         # A model can be sure and wrong, so a forest is asked about a wider list of rows.
         order = request.rng.permutation(len(scores))
         size = _WIDER_LIST * self.shortlist_size(len(scores), request.n)
         wide = order[best_first(per_cost(scores, request.cost)[order], size)]
-        rows = take_rows(candidates, wide)
+        rows = take_rows(X, wide)
         if (opinion := Neighbourhood(belief, rows).second_opinion(rows, belief.classes)) is None:
             return scores
         weight = _OPINION_ON_BOOSTING if belief.is_boosted else _OPINION_ON_OTHERS
@@ -144,29 +132,27 @@ class UncertainCoverage(Strategy[ClassBelief]):
     def shortlist_size(self, n_candidates: int, n: int) -> int:
         return max(int(np.clip(n_candidates // 5, 300, 1000)), 3 * n)
 
-    def start_batch(
-        self, belief: ClassBelief, candidates: Rows, scores: Scores, request: Request
-    ) -> Batch:
-        hood = Neighbourhood(belief, candidates)
+    def start_batch(self, belief: ClassBelief, X: Rows, scores: Scores, request: Request) -> Batch:
+        hood = Neighbourhood(belief, X)
         weights = ((scores + 1e-3) ** 2).astype(np.float32)
         chosen = sample_positions(len(scores), _MOST_TARGETS, request.rng)
-        places = hood.place(candidates)
+        places = hood.place(X)
         targets = places.take(chosen)
         covered = hood.similarity(targets, hood.labelled).max(axis=1)
         if request.pending is not None:
             waiting = hood.similarity(targets, hood.place(request.pending))
             covered = np.maximum(covered, waiting.max(axis=1))
         batch = CoverageBatch(hood.similarity(targets, places), covered, weights[chosen], weights)
-        batch.gaps = gaps_to_pending(hood.embed, candidates, request)
+        batch.gaps = gaps_to_pending(hood.embed, X, request)
         return batch
 
 
 def _targets_and_gaps(
-    embed: Embedder, candidates: Rows, taken: Rows, request: Request
+    embed: Embedder, X: Rows, taken: Rows, request: Request
 ) -> tuple[Floats, Floats]:
     """A sample of the pool, and the squared distance from each of its rows to a taken one."""
-    chosen = sample_positions(n_rows(candidates), _MOST_TARGETS, request.rng)
-    targets = embed(take_rows(candidates, chosen))
+    chosen = sample_positions(n_rows(X), _MOST_TARGETS, request.rng)
+    targets = embed(take_rows(X, chosen))
     if n_rows(taken):
         return targets, nearest(targets, embed(taken))[0]
     # Farther than any two rows are apart, so that the first pick is the pool's medoid.

@@ -18,11 +18,11 @@ class FunctionStrategy(Strategy[Belief]):
     def __init__(self, function: Callable[[Any, Rows], Any]) -> None:
         self.function = function
 
-    def scores(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
-        scores = np.asarray(self.function(belief.estimator, candidates), dtype=float)
-        if scores.shape != (n_rows(candidates),):
+    def scores(self, belief: Belief, X: Rows, request: Request) -> Scores:
+        scores = np.asarray(self.function(belief.estimator, X), dtype=float)
+        if scores.shape != (n_rows(X),):
             raise ValueError(
-                f"The strategy function must return one score for each of {n_rows(candidates)} "
+                f"The strategy function must return one score for each of {n_rows(X)} "
                 f"rows; it returned shape {scores.shape}."
             )
         if (bad := np.flatnonzero(~np.isfinite(scores))).size:

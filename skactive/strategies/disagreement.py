@@ -9,35 +9,28 @@ from scipy.special import entr
 
 from skactive.inputs import Records, Rows, n_rows, seeded_clone
 from skactive.inputs.records import WEIGHT
-from skactive.models.beliefs import (
-    ClassBelief,
-    ModelBelief,
-    RegressionBelief,
-    fit_estimator,
-    make_belief,
-)
+from skactive.models.beliefs import ClassBelief, RegressionBelief, fit_estimator
 from skactive.models.beliefs.committee import as_estimator
+from skactive.models.beliefs.factory import ModelBelief, make_belief
 from skactive.strategies.base import Request, Scores, ScoreStrategy
 from skactive.strategies.batch import Batch, ConditionedBatch
-from skactive.strategies.names import register
 
 
 class _QueryByCommittee(ScoreStrategy[ModelBelief]):
     def __init__(self, committee: Sequence[Any] | None = None) -> None:
         self.committee = committee
 
-    def scores(self, belief: ModelBelief, candidates: Rows, request: Request) -> Scores:
+    def scores(self, belief: ModelBelief, X: Rows, request: Request) -> Scores:
         if self.committee is None:
-            return super().scores(belief, candidates, request)
+            return super().scores(belief, X, request)
         weights = {} if belief.weight is None else {WEIGHT: belief.weight}
         records = replace(Records.of(belief.X, belief.y), columns=weights)
         ensemble = fit_estimator(seeded_clone(as_estimator(self.committee), belief.seed), records)
         theirs = cast(ModelBelief, make_belief(ensemble, records, belief.seed))
-        return super().scores(theirs, candidates, request)
+        return super().scores(theirs, X, request)
 
 
-@register("vote_entropy")
-class VoteEntropy(_QueryByCommittee):
+class VoteEntropy(_QueryByCommittee, name="vote_entropy"):
     """Prefer rows on which the members' votes have the most entropy (Engelson and Dagan).
 
     For regression the score is the variance of the members' predictions.
@@ -59,19 +52,16 @@ class VoteEntropy(_QueryByCommittee):
     array([0.  , 0.  , 0.69])
     """
 
-    def utility(self, belief: ModelBelief, candidates: Rows) -> Scores:
+    def utility(self, belief: ModelBelief, X: Rows) -> Scores:
         if isinstance(belief, RegressionBelief):
-            return belief.disagreement(candidates)
-        votes = np.zeros((n_rows(candidates), len(belief.classes)))
-        for weight, proba in zip(
-            belief.committee.weights, belief.each_proba(candidates), strict=True
-        ):
+            return belief.disagreement(X)
+        votes = np.zeros((n_rows(X), len(belief.classes)))
+        for weight, proba in zip(belief.committee.weights, belief.each_proba(X), strict=True):
             votes[np.arange(len(votes)), proba.argmax(axis=1)] += weight
         return entr(votes / votes.sum(axis=1, keepdims=True)).sum(axis=1)
 
 
-@register("kl_disagreement")
-class KLDisagreement(_QueryByCommittee):
+class KLDisagreement(_QueryByCommittee, name="kl_disagreement"):
     """Prefer rows where members stray furthest from their consensus (McCallum and Nigam).
 
     The score is the mean Kullback-Leibler divergence; for regression, the members' variance.
@@ -82,37 +72,34 @@ class KLDisagreement(_QueryByCommittee):
         As in :class:`VoteEntropy`.
     """
 
-    def utility(self, belief: ModelBelief, candidates: Rows) -> Scores:
+    def utility(self, belief: ModelBelief, X: Rows) -> Scores:
         if isinstance(belief, RegressionBelief):
-            return belief.disagreement(candidates)
-        return _mutual_information(belief, candidates)
+            return belief.disagreement(X)
+        return _mutual_information(belief, X)
 
 
-@register("bald")
-class BALD(ScoreStrategy[ModelBelief]):
+class BALD(ScoreStrategy[ModelBelief], name="bald"):
     """Prefer rows whose label says most about the model, in nats (Houlsby et al., 2011).
 
     For classification this equals the mean divergence of the members from their consensus.
     """
 
-    def utility(self, belief: ModelBelief, candidates: Rows) -> Scores:
+    def utility(self, belief: ModelBelief, X: Rows) -> Scores:
         if isinstance(belief, RegressionBelief):
-            return belief.posterior(candidates).information
-        return _mutual_information(belief, candidates)
+            return belief.posterior(X).information
+        return _mutual_information(belief, X)
 
-    def start_batch(
-        self, belief: ModelBelief, candidates: Rows, scores: Scores, request: Request
-    ) -> Batch:
+    def start_batch(self, belief: ModelBelief, X: Rows, scores: Scores, request: Request) -> Batch:
         if not isinstance(belief, RegressionBelief):
-            return super().start_batch(belief, candidates, scores, request)
-        posterior = belief.given(request.pending).posterior(candidates)
+            return super().start_batch(belief, X, scores, request)
+        posterior = belief.given(request.pending).posterior(X)
         return ConditionedBatch(posterior, lambda p: p.information)
 
 
-def _mutual_information(belief: ClassBelief, candidates: Rows) -> Scores:
+def _mutual_information(belief: ClassBelief, X: Rows) -> Scores:
     """The entropy of the consensus less the mean entropy of the members."""
-    consensus, entropy = np.zeros((2, n_rows(candidates), len(belief.classes)))
-    for weight, proba in zip(belief.committee.weights, belief.each_proba(candidates), strict=True):
+    consensus, entropy = np.zeros((2, n_rows(X), len(belief.classes)))
+    for weight, proba in zip(belief.committee.weights, belief.each_proba(X), strict=True):
         consensus += weight * proba
         entropy += weight * entr(proba)
     return np.maximum(np.sum(entr(consensus) - entropy, axis=1), 0.0)

@@ -8,31 +8,20 @@ from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.extmath import row_norms
 
-from skactive.inputs import (
-    Floats,
-    Ints,
-    Rows,
-    check_count,
-    concat_rows,
-    draw_seed,
-    map_chunks,
-    n_rows,
-    row_keys,
-)
+from skactive.inputs import Floats, Ints, Rng, Rows, check_count, draw_seed, row_keys
+from skactive.inputs.rows import concat_rows, map_chunks, n_rows
 from skactive.linalg import nearest, squared_distances
 from skactive.models.beliefs import Belief, ClassBelief, RegressionBelief
 from skactive.models.beliefs.embedding import Embedder, reference_sample
 from skactive.strategies.base import Request, Scores, Strategy
 from skactive.strategies.batch import Batch, Gaps
-from skactive.strategies.names import register
 
 _MOST_CORESET_ROWS = 100_000
 _MOST_NEIGHBOUR_ROWS = 4096
 _LLOYD_STEPS = 5
 
 
-@register("coreset")
-class CoreSet(Strategy[Belief]):
+class CoreSet(Strategy[Belief], name="coreset"):
     """Pick the row farthest from all that are labelled (greedy k-centre; Sener and Savarese, 2018).
 
     Examples
@@ -46,27 +35,24 @@ class CoreSet(Strategy[Belief]):
 
     needs_model = False
 
-    def scores(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
-        embed = self._embedder(belief, candidates)
-        centres = _centres(embed, belief.X, candidates)
-        return np.sqrt(map_chunks(lambda rows: nearest(embed(rows), centres)[0], candidates))
+    def scores(self, belief: Belief, X: Rows, request: Request) -> Scores:
+        embed = self._embedder(belief, X)
+        centres = _centres(embed, belief.X, X)
+        return np.sqrt(map_chunks(lambda rows: nearest(embed(rows), centres)[0], X))
 
     def shortlist_size(self, n_candidates: int, n: int) -> int:
         return _MOST_CORESET_ROWS
 
-    def start_batch(
-        self, belief: Belief, candidates: Rows, scores: Scores, request: Request
-    ) -> Batch:
-        embed = self._embedder(belief, candidates)
-        centres = _centres(embed, taken_rows(belief, request), candidates)
-        return _FarthestBatch(Gaps(embed(candidates), centres))
+    def start_batch(self, belief: Belief, X: Rows, scores: Scores, request: Request) -> Batch:
+        embed = self._embedder(belief, X)
+        centres = _centres(embed, taken_rows(belief, request), X)
+        return _FarthestBatch(Gaps(embed(X), centres))
 
-    def _embedder(self, belief: Belief, candidates: Rows) -> Embedder:
-        return belief.embedder(candidates)
+    def _embedder(self, belief: Belief, X: Rows) -> Embedder:
+        return belief.embedder(X)
 
 
-@register("lcmd")
-class LCMD(CoreSet):
+class LCMD(CoreSet, name="lcmd"):
     """Pick the farthest row of the largest cluster around a labelled row.
 
     A cluster's size is its sum of squared distances. For a forest regressor rows are compared by
@@ -78,21 +64,18 @@ class LCMD(CoreSet):
     def shortlist_size(self, n_candidates: int, n: int) -> int:
         return Strategy.shortlist_size(self, n_candidates, n)
 
-    def start_batch(
-        self, belief: Belief, candidates: Rows, scores: Scores, request: Request
-    ) -> Batch:
-        embed = self._embedder(belief, candidates)
-        centres = _centres(embed, taken_rows(belief, request), candidates)
-        return _LargestClusterBatch(embed(candidates), centres)
+    def start_batch(self, belief: Belief, X: Rows, scores: Scores, request: Request) -> Batch:
+        embed = self._embedder(belief, X)
+        centres = _centres(embed, taken_rows(belief, request), X)
+        return _LargestClusterBatch(embed(X), centres)
 
-    def _embedder(self, belief: Belief, candidates: Rows) -> Embedder:
+    def _embedder(self, belief: Belief, X: Rows) -> Embedder:
         if not isinstance(belief, RegressionBelief) or belief.forest is None:
-            return super()._embedder(belief, candidates)
+            return super()._embedder(belief, X)
         return lambda X: np.moveaxis(belief.members(X), 1, 0).reshape(n_rows(X), -1)
 
 
-@register("badge")
-class BADGE(Strategy[ClassBelief]):
+class BADGE(Strategy[ClassBelief], name="badge"):
     """Seed k-means++ on the loss gradients that the predicted labels give (Ash et al., 2020).
 
     The gradient is that of a linear layer on the standardised features. The score of a single
@@ -101,25 +84,22 @@ class BADGE(Strategy[ClassBelief]):
 
     tasks = ("classification",)
 
-    def scores(self, belief: ClassBelief, candidates: Rows, request: Request) -> Scores:
-        embed = belief.embedder(candidates)
+    def scores(self, belief: ClassBelief, X: Rows, request: Request) -> Scores:
+        embed = belief.embedder(X)
 
         def length(rows: Rows) -> Floats:
             errors, inputs = _gradient_factors(belief, embed, rows)
             return row_norms(errors) * row_norms(inputs)
 
-        return map_chunks(length, candidates, belief.chunk_size)
+        return map_chunks(length, X, belief.chunk_size)
 
-    def start_batch(
-        self, belief: ClassBelief, candidates: Rows, scores: Scores, request: Request
-    ) -> Batch:
-        rows = candidates if request.pending is None else concat_rows([candidates, request.pending])
-        factors = _gradient_factors(belief, belief.embedder(candidates), rows)
+    def start_batch(self, belief: ClassBelief, X: Rows, scores: Scores, request: Request) -> Batch:
+        rows = X if request.pending is None else concat_rows([X, request.pending])
+        factors = _gradient_factors(belief, belief.embedder(X), rows)
         return _SeedingBatch(*factors, len(scores), request.rng)
 
 
-@register("typiclust")
-class TypiClust(Strategy[Belief]):
+class TypiClust(Strategy[Belief], name="typiclust"):
     """Pick the most typical row of each large cluster with no label (Hacohen et al., 2022).
 
     The score of a single row is its typicality: one over the mean distance to its neighbours.
@@ -136,16 +116,14 @@ class TypiClust(Strategy[Belief]):
     def __init__(self, n_neighbors: int = 20) -> None:
         self.n_neighbors = n_neighbors
 
-    def scores(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
-        embed = belief.embedder(candidates)
-        sample = embed(reference_sample(candidates, _MOST_NEIGHBOUR_ROWS))
-        return map_chunks(lambda rows: self._typicality(embed(rows), sample), candidates)
+    def scores(self, belief: Belief, X: Rows, request: Request) -> Scores:
+        embed = belief.embedder(X)
+        sample = embed(reference_sample(X, _MOST_NEIGHBOUR_ROWS))
+        return map_chunks(lambda rows: self._typicality(embed(rows), sample), X)
 
-    def start_batch(
-        self, belief: Belief, candidates: Rows, scores: Scores, request: Request
-    ) -> Batch:
-        embed, taken = belief.embedder(candidates), taken_rows(belief, request)
-        points, size = embed(candidates), len(scores)
+    def start_batch(self, belief: Belief, X: Rows, scores: Scores, request: Request) -> Batch:
+        embed, taken = belief.embedder(X), taken_rows(belief, request)
+        points, size = embed(X), len(scores)
         if n_rows(taken):
             points = np.vstack([points, embed(reference_sample(taken, size))])
         clusters = _cluster(points, len(points) - size + request.n, request.rng)
@@ -194,7 +172,7 @@ class _LargestClusterBatch(Batch):
 class _SeedingBatch(Batch):
     """k-means++ on outer products, which are never formed. Rows past ``size`` are pending."""
 
-    def __init__(self, errors: Floats, inputs: Floats, size: int, rng: np.random.Generator) -> None:
+    def __init__(self, errors: Floats, inputs: Floats, size: int, rng: Rng) -> None:
         self.errors, self.inputs, self.size, self.rng = errors, inputs, size, rng
         self.norms = row_norms(errors, squared=True) * row_norms(inputs, squared=True)
         self.squared: Floats | None = None
@@ -233,11 +211,11 @@ def taken_rows(belief: Belief, request: Request) -> Rows:
     return belief.X if request.pending is None else concat_rows([request.pending, belief.X])
 
 
-def _centres(embed: Embedder, taken: Rows, candidates: Rows) -> Floats:
+def _centres(embed: Embedder, taken: Rows, X: Rows) -> Floats:
     """Where the taken rows lie; with none, the middle of the pool."""
     if n_rows(taken):
         return embed(taken)
-    return embed(reference_sample(candidates)).mean(axis=0, keepdims=True)
+    return embed(reference_sample(X)).mean(axis=0, keepdims=True)
 
 
 def _gradient_factors(belief: ClassBelief, embed: Embedder, rows: Rows) -> tuple[Floats, Floats]:
@@ -246,7 +224,7 @@ def _gradient_factors(belief: ClassBelief, embed: Embedder, rows: Rows) -> tuple
     return errors, np.column_stack([embed(rows), np.ones(len(errors))])
 
 
-def _cluster(points: Floats, n_clusters: int, rng: np.random.Generator) -> Ints:
+def _cluster(points: Floats, n_clusters: int, rng: Rng) -> Ints:
     size = min(n_clusters, len(np.unique(row_keys(points))))
     kmeans = KMeans(size, max_iter=_LLOYD_STEPS, random_state=draw_seed(rng))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # near duplicates

@@ -6,15 +6,13 @@ from scipy.special import entr
 from skactive.inputs import Floats, Rows, check_count, map_chunks, n_rows, take_rows
 from skactive.models.beliefs import ClassBelief, ModelBelief, RegressionBelief
 from skactive.models.beliefs.classification import likeliest
-from skactive.strategies.base import Request, Scores, Strategy, sample_positions
-from skactive.strategies.batch import Batch
-from skactive.strategies.names import register
+from skactive.strategies.base import Request, Scores, Strategy
+from skactive.strategies.batch import Batch, sample_positions
 
 _MOST_CLASSES = 8
 
 
-@register("epig")
-class EPIG(Strategy[ModelBelief]):
+class EPIG(Strategy[ModelBelief], name="epig"):
     """Prefer rows whose label says most about the pool's labels.
 
     Unlike :class:`BALD` it passes over outliers, which say much about the model and little about
@@ -32,11 +30,11 @@ class EPIG(Strategy[ModelBelief]):
     def __init__(self, n_targets: int = 200) -> None:
         self.n_targets = n_targets
 
-    def scores(self, belief: ModelBelief, candidates: Rows, request: Request) -> Scores:
+    def scores(self, belief: ModelBelief, X: Rows, request: Request) -> Scores:
         most = check_count(self.n_targets, "n_targets")
-        targets = take_rows(candidates, sample_positions(n_rows(candidates), most, request.rng))
+        targets = take_rows(X, sample_positions(n_rows(X), most, request.rng))
         if isinstance(belief, RegressionBelief):
-            return _regression_gain(belief, candidates, targets)
+            return _regression_gain(belief, X, targets)
         theirs, weights = _member_proba(belief, targets), belief.committee.weights
         size = 1 + 2**18 // theirs[0].size // theirs.shape[2]
 
@@ -44,13 +42,11 @@ class EPIG(Strategy[ModelBelief]):
             ours = np.moveaxis(_member_proba(belief, rows), 0, 2)
             return map_chunks(lambda part: _shared_information(part, theirs, weights), ours, size)
 
-        return map_chunks(gain, candidates, min(4096, belief.chunk_size))
+        return map_chunks(gain, X, min(4096, belief.chunk_size))
 
-    def start_batch(
-        self, belief: ModelBelief, candidates: Rows, scores: Scores, request: Request
-    ) -> Batch:
-        scores = self.scores(belief, candidates, request)
-        return super().start_batch(belief, candidates, scores, request)
+    def start_batch(self, belief: ModelBelief, X: Rows, scores: Scores, request: Request) -> Batch:
+        scores = self.scores(belief, X, request)
+        return super().start_batch(belief, X, scores, request)
 
 
 def _member_proba(belief: ClassBelief, rows: Rows) -> Floats:
@@ -72,7 +68,7 @@ def _shared_information(ours: Floats, theirs: Floats, weights: Floats) -> Floats
     return np.maximum(apart - joint_entropy / n_targets, 0.0)
 
 
-def _regression_gain(belief: RegressionBelief, candidates: Rows, targets: Rows) -> Floats:
+def _regression_gain(belief: RegressionBelief, X: Rows, targets: Rows) -> Floats:
     theirs = belief.posterior(targets)
 
     def gain(rows: Rows) -> Floats:
@@ -81,4 +77,4 @@ def _regression_gain(belief: RegressionBelief, candidates: Rows, targets: Rows) 
         correlation = ours.covariance(theirs) ** 2 / (totals + np.finfo(float).tiny)
         return -0.5 * np.log1p(-np.minimum(correlation, 1 - 1e-9)).mean(axis=1)
 
-    return map_chunks(gain, candidates, min(belief.chunk_size, 1 + 2**21 // len(theirs)))
+    return map_chunks(gain, X, min(belief.chunk_size, 1 + 2**21 // len(theirs)))

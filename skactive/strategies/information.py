@@ -6,26 +6,18 @@ from functools import partial
 import numpy as np
 
 from skactive.inputs import Floats, Ints, Rows, map_chunks, n_rows, row_keys, take_rows
-from skactive.models.beliefs import (
-    FactorValues,
-    Lookahead,
-    ParametricBelief,
-    RegressionBelief,
-    given_targets,
-    target_names,
-)
+from skactive.models.beliefs import FactorValues, Lookahead, RegressionBelief, target_names
+from skactive.models.beliefs.parametric import ParametricBelief, given_targets
 from skactive.models.posterior import Posterior
 from skactive.strategies.base import Request, Scores, Strategy, with_pending
 from skactive.strategies.batch import Batch, ConditionedBatch, fill_batch, per_cost
-from skactive.strategies.names import register
 
 _LEADERS, _PROBES, _NEIGHBOURS = 24, 48, 24
 _LARGEST_EXCHANGED_BATCH = 12
 _EXACT_SWEEPS = 5
 
 
-@register("information_gain")
-class InformationGain(Strategy[RegressionBelief]):
+class InformationGain(Strategy[RegressionBelief], name="information_gain"):
     """Prefer rows whose result is expected to say most about the parameters (Lindley, 1956).
 
     A batch is chosen jointly: each row by what it adds to the pending rows and to the others.
@@ -51,19 +43,18 @@ class InformationGain(Strategy[RegressionBelief]):
     def __init__(self, targets: str | Sequence[str] | None = None) -> None:
         self.targets = targets
 
-    def scores(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Scores:
+    def scores(self, belief: RegressionBelief, X: Rows, request: Request) -> Scores:
         if isinstance(belief, ParametricBelief):
-            return belief.information(candidates, self.targets, request.rng)
-        gains = partial(
-            self.start_batch, belief, scores=np.empty(0), request=Request(1, request.rng)
-        )
-        return map_chunks(lambda rows: gains(rows).gains(), candidates, belief.chunk_size)
+            return belief.information(X, self.targets, request.rng)
+        start, alone = self.start_batch, Request(1, request.rng)
+        gains = partial(start, belief, scores=np.empty(0), request=alone)
+        return map_chunks(lambda rows: gains(rows).gains(), X, belief.chunk_size)
 
     def start_batch(
-        self, belief: RegressionBelief, candidates: Rows, scores: Scores, request: Request
+        self, belief: RegressionBelief, X: Rows, scores: Scores, request: Request
     ) -> Batch:
         def batch(respond: Callable[[Rows], Posterior]) -> Batch:
-            posterior = respond(candidates)
+            posterior = respond(X)
             if request.pending is not None:
                 posterior = posterior.given(respond(request.pending))
             return ConditionedBatch(posterior, lambda p: p.information)
@@ -72,8 +63,8 @@ class InformationGain(Strategy[RegressionBelief]):
             return batch(belief.posterior)
         return _Difference(batch(belief.posterior), batch(given_targets(belief, targets)))
 
-    def select(self, belief: RegressionBelief, candidates: Rows, request: Request) -> Ints:
-        keys = None if request.replicates else row_keys(candidates)
+    def select(self, belief: RegressionBelief, X: Rows, request: Request) -> Ints:
+        keys = None if request.replicates else row_keys(X)
 
         def imagine(start: Callable[[list[int]], Lookahead], runs: FactorValues) -> Ints:
             def given(picked: list[int]) -> Batch:
@@ -83,14 +74,12 @@ class InformationGain(Strategy[RegressionBelief]):
             return _exchange(picks, given, keys, request, sweeps=1)
 
         def exactly(picked: list[int]) -> Batch:
-            planned = with_pending(request, take_rows(candidates, picked))
-            return self.start_batch(belief, candidates, np.empty(0), planned)
+            planned = with_pending(request, take_rows(X, picked))
+            return self.start_batch(belief, X, np.empty(0), planned)
 
         if request.diverse and isinstance(belief, ParametricBelief):
-            return belief.looking_ahead(
-                candidates, request.pending, self.targets, request.rng, imagine
-            )
-        picks, size = super().select(belief, candidates, request), n_rows(candidates)
+            return belief.looking_ahead(X, request.pending, self.targets, request.rng, imagine)
+        picks, size = super().select(belief, X, request), n_rows(X)
         if not request.diverse or size > self.shortlist_size(size, request.n):
             return picks
         return _exchange(picks, exactly, keys, request, _EXACT_SWEEPS)

@@ -6,23 +6,14 @@ from typing import Any
 import numpy as np
 from scipy.special import entr
 
-from skactive.inputs import (
-    Floats,
-    Ints,
-    Rows,
-    check_choice,
-    check_count,
-    map_chunks,
-    n_rows,
-    take_rows,
-)
+from skactive.inputs import Floats, Ints, Rows, check_choice, check_count
+from skactive.inputs.rows import map_chunks, n_rows, take_rows
 from skactive.models.beliefs import Belief, ClassBelief, ModelBelief, RegressionBelief
 from skactive.models.beliefs.base import REFIT_CANDIDATES, Fantasies
 from skactive.models.beliefs.linear import LinearBelief
 from skactive.models.beliefs.logistic import LogisticBelief
-from skactive.strategies.base import Request, Scores, Strategy, sample_positions
-from skactive.strategies.batch import Batch
-from skactive.strategies.names import register
+from skactive.strategies.base import Request, Scores, Strategy
+from skactive.strategies.batch import Batch, sample_positions
 from skactive.strategies.uncertainty import plain_uncertainty
 from skactive.strategies.variance import VarianceBatch, variance_reduction
 
@@ -34,19 +25,17 @@ class _Lookahead(Strategy[ModelBelief]):
         self.n_targets = n_targets
         self.n_candidates = n_candidates
 
-    def scores(self, belief: ModelBelief, candidates: Rows, request: Request) -> Scores:
-        size = n_rows(candidates)
+    def scores(self, belief: ModelBelief, X: Rows, request: Request) -> Scores:
+        size = n_rows(X)
         targets = self._targets(size, request)
-        target_rows = take_rows(candidates, targets)
+        target_rows = take_rows(X, targets)
         if isinstance(belief, RegressionBelief) and self._is_variance(belief):
-            return variance_reduction(belief, candidates, target_rows)
-        if (exact := self._closed_form(belief, candidates, target_rows)) is not None:
+            return variance_reduction(belief, X, target_rows)
+        if (exact := self._closed_form(belief, X, target_rows)) is not None:
             return exact
-        shortlist, scores = self._shortlist(belief, candidates, request)
+        shortlist, scores = self._shortlist(belief, X, request)
         now, values, done = belief.predict(target_rows).T, [], 0
-        for fantasies in belief.outcomes(
-            take_rows(candidates, shortlist), target_rows, request.n_jobs
-        ):
+        for fantasies in belief.outcomes(take_rows(X, shortlist), target_rows, request.n_jobs):
             part = shortlist[done : done + len(fantasies.chances)]
             values.append(self._value(belief, fantasies, now, part[:, None] != targets))
             done += len(part)
@@ -56,23 +45,21 @@ class _Lookahead(Strategy[ModelBelief]):
         scores[shortlist] = looked
         return np.asarray(scores)
 
-    def screen(self, belief: ModelBelief, candidates: Rows, request: Request) -> Scores | None:
+    def screen(self, belief: ModelBelief, X: Rows, request: Request) -> Scores | None:
         is_variance = isinstance(belief, RegressionBelief) and self._is_variance(belief)
-        return request.rng.random(n_rows(candidates)) if is_variance else None
+        return request.rng.random(n_rows(X)) if is_variance else None
 
-    def start_batch(
-        self, belief: ModelBelief, candidates: Rows, scores: Scores, request: Request
-    ) -> Batch:
+    def start_batch(self, belief: ModelBelief, X: Rows, scores: Scores, request: Request) -> Batch:
         if not (isinstance(belief, RegressionBelief) and self._is_variance(belief)):
-            return super().start_batch(belief, candidates, scores - scores.min(), request)
-        posterior = belief.given(request.pending).posterior(candidates)
+            return super().start_batch(belief, X, scores - scores.min(), request)
+        posterior = belief.given(request.pending).posterior(X)
         return VarianceBatch(posterior, self._targets(len(scores), request))
 
     def _is_variance(self, belief: RegressionBelief) -> bool:
         """Whether the score is the fall in a Gaussian posterior's variance."""
         return belief.is_gaussian
 
-    def _closed_form(self, belief: ModelBelief, candidates: Rows, targets: Rows) -> Scores | None:
+    def _closed_form(self, belief: ModelBelief, X: Rows, targets: Rows) -> Scores | None:
         return None
 
     def _value(self, belief: Belief, fantasies: Fantasies, now: Floats, is_other: Any) -> Floats:
@@ -85,17 +72,17 @@ class _Lookahead(Strategy[ModelBelief]):
     def _targets(self, size: int, request: Request) -> Ints:
         return sample_positions(size, check_count(self.n_targets, "n_targets"), request.rng)
 
-    def _shortlist(self, belief: Belief, candidates: Rows, request: Request) -> tuple[Ints, Scores]:
+    def _shortlist(self, belief: Belief, X: Rows, request: Request) -> tuple[Ints, Scores]:
         """The positions to look ahead from, and every candidate's uncertainty."""
-        size, most = n_rows(candidates), belief.lookahead_size
+        size, most = n_rows(X), belief.lookahead_size
         if self.n_candidates is not None:
             most = check_count(self.n_candidates, "n_candidates")
         if size <= most:
             return np.arange(size), np.zeros(size)
-        doubt = plain_uncertainty(belief.task).scores(belief, candidates, request)
+        doubt = plain_uncertainty(belief.task).scores(belief, X, request)
         # A short list would otherwise be spent on one spot.
         wish = replace(request, n=most, diverse=most <= 4 * REFIT_CANDIDATES, replicates=False)
-        return _Given(doubt).select(belief, candidates, wish), doubt
+        return _Given(doubt).select(belief, X, wish), doubt
 
 
 class _Given(Strategy[Belief]):
@@ -104,12 +91,11 @@ class _Given(Strategy[Belief]):
     def __init__(self, known: Scores) -> None:
         self.known = known
 
-    def scores(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
+    def scores(self, belief: Belief, X: Rows, request: Request) -> Scores:
         return self.known
 
 
-@register("variance_reduction")
-class VarianceReduction(_Lookahead):
+class VarianceReduction(_Lookahead, name="variance_reduction"):
     """Prefer rows that most lower the mean variance over the pool (MacKay, 1992).
 
     The score has a closed form for every regressor and for logistic regression. For other
@@ -128,14 +114,13 @@ class VarianceReduction(_Lookahead):
     def _is_variance(self, belief: RegressionBelief) -> bool:
         return True
 
-    def _closed_form(self, belief: ModelBelief, candidates: Rows, targets: Rows) -> Scores | None:
+    def _closed_form(self, belief: ModelBelief, X: Rows, targets: Rows) -> Scores | None:
         if not isinstance(belief, LogisticBelief):
             return None
-        return belief.variance_reduction(candidates, targets)
+        return belief.variance_reduction(X, targets)
 
 
-@register("expected_error_reduction")
-class ExpectedErrorReduction(_Lookahead):
+class ExpectedErrorReduction(_Lookahead, name="expected_error_reduction"):
     """Prefer rows that leave the least expected loss on the rest of the pool (Roy and McCallum).
 
     The whole estimator is refitted, in parallel, for each likely label of each shortlisted row.
@@ -181,8 +166,7 @@ class ExpectedErrorReduction(_Lookahead):
         return 1.0 - proba.max(axis=-2)
 
 
-@register("expected_model_change")
-class ExpectedModelChange(_Lookahead):
+class ExpectedModelChange(_Lookahead, name="expected_model_change"):
     """Prefer rows whose label is expected to change the model most.
 
     For a linear model the score is the expected length of the loss's gradient. Any other has no
@@ -199,11 +183,11 @@ class ExpectedModelChange(_Lookahead):
     def _is_variance(self, belief: RegressionBelief) -> bool:
         return False
 
-    def _closed_form(self, belief: ModelBelief, candidates: Rows, targets: Rows) -> Scores | None:
+    def _closed_form(self, belief: ModelBelief, X: Rows, targets: Rows) -> Scores | None:
         if isinstance(belief, ClassBelief | LinearBelief) and belief.is_linear:
-            return map_chunks(belief.gradient_length, candidates, belief.chunk_size)
+            return map_chunks(belief.gradient_length, X, belief.chunk_size)
         if isinstance(belief, RegressionBelief) and belief.is_gaussian:
-            return np.sqrt(2 / np.pi * variance_reduction(belief, candidates, targets))
+            return np.sqrt(2 / np.pi * variance_reduction(belief, X, targets))
         return None
 
     def _value(self, belief: Belief, fantasies: Fantasies, now: Floats, is_other: Any) -> Floats:

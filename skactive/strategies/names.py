@@ -1,26 +1,12 @@
-"""The names of the strategies."""
+"""What a user may pass as ``strategy``."""
 
-from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from sklearn.base import clone
 
 from skactive.inputs import check_choice
-from skactive.strategies.base import Strategy
+from skactive.strategies.base import STRATEGIES, Strategy
 from skactive.strategies.custom import FunctionStrategy
-
-STRATEGIES: dict[str, type[Strategy[Any]]] = {}
-Kind = TypeVar("Kind", bound=type[Strategy[Any]])
-
-
-def register(name: str) -> Callable[[Kind], Kind]:
-    """Let ``strategy=name`` mean the decorated class."""
-
-    def add(kind: Kind) -> Kind:
-        STRATEGIES[name] = kind
-        return kind
-
-    return add
 
 
 def make_strategy(strategy: Any, task: str | None, seeks_optimum: bool = False) -> Strategy[Any]:

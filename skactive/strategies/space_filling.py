@@ -8,7 +8,6 @@ from scipy.stats import qmc, rankdata
 from skactive.inputs import Floats, Ints, Rows, concat_rows, n_rows, row_keys
 from skactive.models.beliefs import Belief
 from skactive.strategies.base import Request, Scores, Strategy
-from skactive.strategies.names import register
 
 _HYPERCUBE_TRIES = 16
 _MOST_DISTANCES = 2**18
@@ -20,14 +19,14 @@ class SpaceFilling(Strategy[Belief]):
     needs_model = False
     space_filling = True
 
-    def scores(self, belief: Belief, candidates: Rows, request: Request) -> Scores:
-        points, taken = _in_cube(belief, candidates, request)
+    def scores(self, belief: Belief, X: Rows, request: Request) -> Scores:
+        points, taken = _in_cube(belief, X, request)
         return -np.asarray(cdist(self.extend(taken, 1, belief.seed), points)[0])
 
-    def select(self, belief: Belief, candidates: Rows, request: Request) -> Ints:
-        points, taken = _in_cube(belief, candidates, request)
+    def select(self, belief: Belief, X: Rows, request: Request) -> Ints:
+        points, taken = _in_cube(belief, X, request)
         # Each copy of a row counts as farther away than any point of the cube.
-        keys = pd.Series(row_keys(candidates))
+        keys = pd.Series(row_keys(X))
         handicap = points.shape[1] * keys.groupby(keys).cumcount().to_numpy(dtype=float)
         picks = []
         for target in self.extend(taken, request.n, belief.seed):
@@ -36,8 +35,7 @@ class SpaceFilling(Strategy[Belief]):
         return np.array(picks, dtype=np.intp)
 
 
-@register("sobol")
-class Sobol(SpaceFilling):
+class Sobol(SpaceFilling, name="sobol"):
     """Follow one scrambled Sobol sequence, so that the runs are even whenever one stops."""
 
     def extend(self, taken: Floats, n: int, seed: int) -> Floats:
@@ -46,8 +44,7 @@ class Sobol(SpaceFilling):
         return np.asarray(sequence[start:stop])
 
 
-@register("latin_hypercube")
-class LatinHypercube(SpaceFilling):
+class LatinHypercube(SpaceFilling, name="latin_hypercube"):
     """Cut each factor into as many slices as there are runs, and put new runs in empty slices.
 
     Of several such designs, the one whose closest pair of runs is farthest apart is kept.
@@ -70,10 +67,10 @@ class LatinHypercube(SpaceFilling):
         return np.asarray(max(designs, key=closest_pair) if tries > 1 else designs[0])
 
 
-def _in_cube(belief: Belief, candidates: Rows, request: Request) -> tuple[Floats, Floats]:
+def _in_cube(belief: Belief, X: Rows, request: Request) -> tuple[Floats, Floats]:
     """The candidates, and the rows measured or pending, by their rank in each coordinate."""
-    embed = belief.embedder(candidates)
-    groups = [rows for rows in (candidates, belief.X, request.pending) if rows is not None]
+    embed = belief.embedder(X)
+    groups = [rows for rows in (X, belief.X, request.pending) if rows is not None]
     points = concat_rows([embed(rows) for rows in groups if n_rows(rows)])
     ranks = (rankdata(points, axis=0) - 0.5) / len(points)
-    return ranks[: n_rows(candidates)], ranks[n_rows(candidates) :]
+    return ranks[: n_rows(X)], ranks[n_rows(X) :]

@@ -9,55 +9,48 @@ from skactive.inputs import Floats, Rows
 from skactive.models.beliefs import ClassBelief, RegressionBelief
 from skactive.strategies.base import Request, Scores, ScoreStrategy
 from skactive.strategies.batch import Batch, ConditionedBatch
-from skactive.strategies.names import register
 
 
-@register("least_confident")
-class LeastConfident(ScoreStrategy[ClassBelief]):
+class LeastConfident(ScoreStrategy[ClassBelief], name="least_confident"):
     """Prefer rows whose likeliest class is least likely."""
 
     tasks = ("classification",)
 
-    def utility(self, belief: ClassBelief, candidates: Rows) -> Scores:
-        return 1.0 - belief.proba(candidates).max(axis=1)
+    def utility(self, belief: ClassBelief, X: Rows) -> Scores:
+        return 1.0 - belief.proba(X).max(axis=1)
 
 
-@register("margin")
-class Margin(ScoreStrategy[ClassBelief]):
+class Margin(ScoreStrategy[ClassBelief], name="margin"):
     """Prefer rows whose two likeliest classes are closest (Scheffer et al., 2001)."""
 
     tasks = ("classification",)
 
-    def utility(self, belief: ClassBelief, candidates: Rows) -> Scores:
-        return closeness(belief.proba(candidates))
+    def utility(self, belief: ClassBelief, X: Rows) -> Scores:
+        return closeness(belief.proba(X))
 
 
-@register("entropy")
-class Entropy(ScoreStrategy[ClassBelief]):
+class Entropy(ScoreStrategy[ClassBelief], name="entropy"):
     """Prefer rows whose class probabilities have the most entropy, in nats."""
 
     tasks = ("classification",)
 
-    def utility(self, belief: ClassBelief, candidates: Rows) -> Scores:
-        return entr(belief.proba(candidates)).sum(axis=1)
+    def utility(self, belief: ClassBelief, X: Rows) -> Scores:
+        return entr(belief.proba(X)).sum(axis=1)
 
 
-@register("max_std")
-class MaxStd(ScoreStrategy[RegressionBelief]):
+class MaxStd(ScoreStrategy[RegressionBelief], name="max_std"):
     """Prefer rows whose noise-free response has the largest standard deviation."""
 
     tasks = ("regression",)
     needs_posterior_only = True
 
-    def utility(self, belief: RegressionBelief, candidates: Rows) -> Scores:
-        return belief.std(candidates)
+    def utility(self, belief: RegressionBelief, X: Rows) -> Scores:
+        return belief.std(X)
 
     def start_batch(
-        self, belief: RegressionBelief, candidates: Rows, scores: Scores, request: Request
+        self, belief: RegressionBelief, X: Rows, scores: Scores, request: Request
     ) -> Batch:
-        return ConditionedBatch(
-            belief.given(request.pending).posterior(candidates), lambda p: p.std
-        )
+        return ConditionedBatch(belief.given(request.pending).posterior(X), lambda p: p.std)
 
 
 def closeness(proba: Floats) -> Scores:

@@ -13,7 +13,7 @@ _CHUNK_ENTRIES = 2**18
 _REFRESH_SHARE = 1e-6
 
 
-def variance_reduction(belief: RegressionBelief, candidates: Rows, targets: Rows) -> Floats:
+def variance_reduction(belief: RegressionBelief, X: Rows, targets: Rows) -> Floats:
     """The fall in the targets' mean variance if each candidate alone were measured."""
     theirs = belief.posterior(targets)
 
@@ -23,7 +23,7 @@ def variance_reduction(belief: RegressionBelief, candidates: Rows, targets: Rows
         squares = np.einsum("ij,ij->i", shared, shared)
         return squares / len(theirs) / (ours.variance + ours.noise)
 
-    return map_chunks(reduction, candidates, min(belief.chunk_size, 1 + 2**22 // len(theirs)))
+    return map_chunks(reduction, X, min(belief.chunk_size, 1 + 2**22 // len(theirs)))
 
 
 def covariance_in_chunks(ours: Posterior, theirs: Posterior) -> Floats:

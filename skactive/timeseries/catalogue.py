@@ -33,15 +33,10 @@ def feature_catalogue() -> pd.DataFrame:
     linear_trend      tsfresh        5
     agg_linear_trend  tsfresh       48
     """
-    rows = [
-        {
-            "name": name,
-            "kind": function.compute.__module__.rpartition(".")[2],
-            "source": function.source,
-            "columns": len(function.parameters),
-            "cost": function.cost,
-            "description": function.compute.__doc__,
-        }
-        for name, function in CATALOGUE.items()
-    ]
-    return pd.DataFrame(rows).set_index("name")
+    table = pd.DataFrame(index=pd.Index(list(CATALOGUE), name="name"))
+    functions = list(CATALOGUE.values())
+    table["kind"] = [function.compute.__module__.rpartition(".")[2] for function in functions]
+    table["source"] = [function.source for function in functions]
+    table["columns"] = [len(function.parameters) for function in functions]
+    table["cost"] = [function.cost for function in functions]
+    return table.assign(description=[function.compute.__doc__ for function in functions])

@@ -76,23 +76,15 @@ def _describe(sample: Array, classes: Array, class_sizes: Array) -> pd.Series:
         z = np.zeros((len(z), 1))
     with np.errstate(all="ignore"):
         separation = np.nan_to_num(measures.class_separation(z, classes))
-        values = {
-            **_simple(sample, len(varying), class_sizes),
-            **_statistical(z, classes, separation),
-            **_information(z, classes, class_sizes),
-            **_tree(z, classes),
-            **_landmarks(z, classes, separation),
-        }
+        values = _simple(sample, len(varying), class_sizes) | _statistical(z, classes, separation)
+        values |= _information(z, classes, class_sizes) | _tree(z, classes)
+        values |= _landmarks(z, classes, separation)
     numbers = np.nan_to_num(np.array(list(values.values()), dtype=float), posinf=0, neginf=0)
     return pd.Series(numbers, index=list(values))
 
 
 def _summary(name: str, values: Array) -> Values:
-    return {
-        f"{name}_mean": values.mean(),
-        f"{name}_std": values.std(),
-        f"{name}_max": values.max(),
-    }
+    return {f"{name}_{kind}": getattr(values, kind)() for kind in ("mean", "std", "max")}
 
 
 def _simple(sample: Array, n_varying: int, class_sizes: Array) -> Values:

@@ -45,14 +45,8 @@ def extract(
     table = np.full((len(panel), edges[-1]), np.nan)
     is_batched = all(function.is_batched for channel in functions for function in channel)
     jobs = list(_plan(panel, functions, _BATCH_ROWS if is_batched else _UNBATCHED_ROWS))
-    blocks = parallel_map(
-        _compute,
-        jobs,
-        n_jobs=n_jobs,
-        progress=progress,
-        description="Extracting",
-        prefer="threads" if is_batched else None,  # NumPy and the compiled loops release the GIL
-    )
+    prefer = "threads" if is_batched else None  # NumPy and the compiled loops release the GIL
+    blocks = parallel_map(_compute, jobs, n_jobs, progress, "Extracting", prefer=prefer)
     for block, job in zip(blocks, jobs, strict=True):
         for channel in set(job.channels.tolist()):
             mine = job.channels == channel

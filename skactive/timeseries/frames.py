@@ -163,13 +163,9 @@ def long_frame_keys(frame: pd.DataFrame) -> tuple[Hashable, Hashable] | None:
         return named["id"], named["time"]
     outer = np.unique(np.r_[:_KEY_COLUMNS, -_KEY_COLUMNS:0] % max(frame.shape[1], 1))
     sample = frame.iloc[:_KEY_ROWS, outer[: frame.shape[1]]]
-    columns = [*sample.index.to_frame().items()] * (
-        sample.index.nlevels > 1 or not sample.index.is_unique
-    )
-    coded = [
-        (name, pd.factorize(c, sort=c.dtype != object)[0])
-        for name, c in [*columns, *sample.items()]
-    ]
+    has_keys = sample.index.nlevels > 1 or not sample.index.is_unique
+    columns = [*sample.index.to_frame().items()] * has_keys + [*sample.items()]
+    coded = [(name, pd.factorize(c, sort=c.dtype != object)[0]) for name, c in columns]
     for (id, owners), (time, ranks) in permutations([c for c in coded if (c[1] >= 0).all()], 2):
         if not 2 <= owners.max(initial=0) + 1 <= len(owners) / 3:
             continue

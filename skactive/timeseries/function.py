@@ -109,17 +109,12 @@ class FeatureFunction:
 
     @cached_property
     def _parameter_arrays(self) -> dict[str, Array]:
-        return {
-            key: np.array([setting[key] for setting in self.parameters])
-            for key in self.parameters[0]
-        }
+        return {key: np.array([s[key] for s in self.parameters]) for key in self.parameters[0]}
 
 
 def _spell(setting: Setting) -> list[str]:
-    return [
-        f'{key}_"{value}"' if isinstance(value, str) else f"{key}_{value!s}"
-        for key, value in sorted(setting.items())
-    ]
+    pairs = sorted(setting.items())
+    return [f'{key}_"{v}"' if isinstance(v, str) else f"{key}_{v!s}" for key, v in pairs]
 
 
 def grid(**choices: Iterable[Any]) -> list[Setting]:
@@ -141,15 +136,9 @@ def feature(
     """Put a function of a batch into the catalogue, under its own name."""
 
     def declare(compute: Step) -> Step:
-        DECLARED[compute.__name__] = FeatureFunction(
-            compute.__name__,
-            compute,
-            parameters,
-            cost,
-            source="tsfresh" if tsfresh else "skactive",
-            calls="vectorised" if vectorised else "batch",
-            shares=shares,
-        )
+        name, source = compute.__name__, "tsfresh" if tsfresh else "skactive"
+        calls: Calls = "vectorised" if vectorised else "batch"
+        DECLARED[name] = FeatureFunction(name, compute, parameters, cost, source, calls, shares)
         return compute
 
     return declare

@@ -105,12 +105,8 @@ def corridor_changes(values: Array, lengths: Array, low: Array, high: Array) -> 
                 signed_spread += off * off
                 unsigned_spread += unsigned_off * unsigned_off
             out = moments[row, corridor]
-            out[0], out[1], out[2], out[3] = (
-                signed,
-                signed_spread / n,
-                unsigned,
-                unsigned_spread / n,
-            )
+            out[0], out[1] = signed, signed_spread / n
+            out[2], out[3] = unsigned, unsigned_spread / n
     return moments
 
 

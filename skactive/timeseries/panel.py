@@ -40,9 +40,8 @@ class Panel:
 
     def __getitem__(self, rows: Ints | slice) -> "Panel":
         rows = np.arange(len(self))[rows]
-        return Panel(
-            take_rows(self.data, rows), self.starts[rows], self.lengths[rows], self.channels
-        )
+        data = take_rows(self.data, rows)
+        return Panel(data, self.starts[rows], self.lengths[rows], self.channels)
 
     def ordered(self, wanted: Sequence[Hashable] | None) -> "Panel":
         """The same series with their channels in this order, if both sides have names."""
@@ -82,9 +81,8 @@ def check_series(X: Rows) -> Panel:
         return X
     channels = series_names(X)[1]
     if (nested := _nested_series(X := match_channels(X, channels))) is not None:
-        return replace(
-            _from_list(nested), channels=tuple(X) if isinstance(X, pd.DataFrame) else channels
-        )
+        channels = tuple(X) if isinstance(X, pd.DataFrame) else channels
+        return replace(_from_list(nested), channels=channels)
     if is_into_dataframe(X) and (keys := long_frame_keys(as_frame(X))):
         raise ValueError(
             f"X looks like a long frame, with a row for each {keys[0]!r} and {keys[1]!r}. Convert "
@@ -149,11 +147,8 @@ def _from_list(X: list[Any]) -> Panel:
 
 
 def _channels(series: Any, row: int) -> list[Array]:
-    if (
-        type(series) in (np.ndarray, NamedSeries)
-        and series.ndim in (1, 2)
-        and series.dtype.kind in "biuf"
-    ):
+    is_array = type(series) in (np.ndarray, NamedSeries)
+    if is_array and series.ndim in (1, 2) and series.dtype.kind in "biuf":
         return list(np.atleast_2d(np.asarray(series)))  # the usual case, quickly
     if is_into_dataframe(series):
         raise ValueError(

@@ -62,11 +62,8 @@ def read_timeseries(
     >>> X.tolist(), y.tolist()
     ([[0.5, 0.7], [0.1, 0.3]], [1, 2])
     """
-    lines = [
-        (number, line)
-        for number, line in enumerate(Path(path).read_text(encoding).split("\n"), start=1)
-        if line.strip(' \t,;"')
-    ]
+    numbered = enumerate(Path(path).read_text(encoding).split("\n"), start=1)
+    lines = [(number, line) for number, line in numbered if line.strip(' \t,;"')]
     is_ts = next((line.lstrip()[:1] for _, line in lines if not _TS_COMMENT.match(line)), "") == "@"
     comment = _TS_COMMENT if is_ts else _UCR_COMMENT
     lines = [(number, line) for number, line in lines if not comment.match(line)]
@@ -195,9 +192,7 @@ def _ts_header(lines: Lines) -> tuple[dict[str, list[str]], Lines]:
 
 
 def _stack(series: tuple[list[Array], ...]) -> Array | list[Any]:
-    shaped = [
-        x[0] if len(x) == 1 else np.stack(x) if len(set(map(len, x))) == 1 else x for x in series
-    ]
+    shaped = [x if len({*map(len, x)}) > 1 else np.stack(x) if x[1:] else x[0] for x in series]
     is_even = len({len(channel) for x in series for channel in x}) == 1
     return np.stack(shaped) if is_even else shaped
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
+from itertools import starmap
 from math import inf
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -32,9 +33,8 @@ _RANGES: dict[str, tuple[type, float, float]] = {
 
 def resolve_channels(functions: Any, channels: Sequence[str]) -> list[Functions]:
     """Give each channel its functions; channels that share them share one dict."""
-    is_by_channel = isinstance(functions, Mapping) and any(
-        isinstance(value, Mapping) for value in functions.values()
-    )
+    entries = functions.values() if isinstance(functions, Mapping) else ()
+    is_by_channel = any(isinstance(entry, Mapping) for entry in entries)
     if not is_by_channel:
         resolved = [resolve(functions)] * len(channels)
     elif unknown := [key for key in functions if key not in channels]:
@@ -77,9 +77,8 @@ def _is_stock(key: Any, settings: Any) -> bool:
 
 
 def _distinct(key: Any, settings: Any) -> list[Setting] | None:
-    if settings is not None and not (
-        isinstance(settings, list | tuple) and all(isinstance(s, Mapping) for s in settings)
-    ):
+    is_list = isinstance(settings, list | tuple) and all(isinstance(s, Mapping) for s in settings)
+    if settings is not None and not is_list:
         raise TypeError(
             f"The settings of {key!r} must be None or a list of dicts; got {settings!r}."
         )
@@ -120,9 +119,7 @@ def _resolve_one(key: Any, settings: list[Setting] | None) -> FeatureFunction | 
 
 def _first_unsupported(function: FeatureFunction, settings: list[Setting]) -> Setting | None:
     """Find a setting that the batched implementation does not cover."""
-    declared = {
-        key: {setting[key] for setting in function.parameters} for key in function.parameters[0]
-    }
+    declared = {key: {s[key] for s in function.parameters} for key in function.parameters[0]}
 
     def is_supported(key: str, value: Any) -> bool:
         if key not in _RANGES:
@@ -132,9 +129,7 @@ def _first_unsupported(function: FeatureFunction, settings: list[Setting]) -> Se
         return isinstance(value, kind) and bool(low <= number <= high)
 
     for setting in settings:
-        if set(setting) != set(declared) or not all(
-            is_supported(*item) for item in setting.items()
-        ):
+        if set(setting) != set(declared) or not all(starmap(is_supported, setting.items())):
             return setting
         if setting.get("part", 0) > 2 ** (setting.get("level", 0) + 1) - 2:
             return setting
@@ -157,16 +152,12 @@ class TsfreshCalculator:
         function = replace(self.function, parameters=param or [{}])
         values = extract(check_series([x]), [[function]])[0]
         prefix = len(f"{function.name}__")
-        return [
-            (name[prefix:], value) for name, value in zip(function.columns, values, strict=True)
-        ]
+        names = (name[prefix:] for name in function.columns)
+        return list(zip(names, values, strict=True))
 
 
 def to_settings(functions: Functions) -> dict[str | Callable[..., Any], list[Setting] | None]:
     """Write functions as ``tsfresh.extract_features`` takes them."""
-    return {
-        name if function.source == "tsfresh" else TsfreshCalculator(function): (
-            [dict(setting) for setting in function.parameters if setting] or None
-        )
-        for name, function in functions.items()
-    }
+    keys = (n if f.source == "tsfresh" else TsfreshCalculator(f) for n, f in functions.items())
+    settings: Any = ([dict(s) for s in f.parameters if s] or None for f in functions.values())
+    return dict(zip(keys, settings, strict=True))

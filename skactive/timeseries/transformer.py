@@ -130,12 +130,8 @@ class TimeSeriesFeatures(_Container, BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Name the columns ``channel__function__parameters``; ``input_features`` is ignored."""
         check_is_fitted(self)
-        names = [
-            f"{channel}__{column}"
-            for channel, functions in zip(self.channel_names_, self._by_channel, strict=True)
-            for function in functions.values()
-            for column in function.columns
-        ]
+        channels = zip(self.channel_names_, self._by_channel, strict=True)
+        names = [f"{c}__{n}" for c, chosen in channels for f in chosen.values() for n in f.columns]
         return np.array(names, dtype=object)
 
     @property
@@ -158,15 +154,10 @@ class TimeSeriesFeatures(_Container, BaseEstimator):
         selection: Self = clone(self)
         selection.channel_names_, selection._channels = list(self.channel_names_), self._channels
         selection.n_channels_, selection.n_features_in_ = self.n_channels_, self.n_features_in_
-        selection._by_channel = [
-            {name: function for name, function in channel.items() if name in chosen}
-            for channel in self._by_channel
-        ]
+        selection._by_channel = [{n: c[n] for n in c if n in chosen} for c in self._by_channel]
         if selection._channels_agree():
-            selection.functions = [
-                name if CATALOGUE.get(name) is function else function
-                for name, function in selection.functions_.items()
-            ]
+            kept = selection.functions_.items()
+            selection.functions = [name if CATALOGUE.get(name) is f else f for name, f in kept]
         else:
             selection.functions = selection.to_tsfresh()
         return selection

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from skactive.inputs import Array, check_memory
-from skactive.timeseries.function import FeatureFunction, Setting
+from skactive.timeseries.function import Calls, FeatureFunction, Setting
 
 #: Microseconds for 500 points at tsfresh's own settings.
 _COSTS = {
@@ -55,11 +55,6 @@ def from_calculator(
     if not name.isidentifier():
         raise ValueError(f"{calculator!r} has no name; pass FeatureFunction('a_name', function).")
     kind = getattr(calculator, "fctype", None)
-    return FeatureFunction(
-        name,
-        calculator if kind is None else _Call(calculator),
-        settings,
-        _COSTS.get(name, 100),
-        source,
-        calls="combiner" if kind == "combiner" else "series",
-    )
+    compute = calculator if kind is None else _Call(calculator)
+    calls: Calls = "combiner" if kind == "combiner" else "series"
+    return FeatureFunction(name, compute, settings, _COSTS.get(name, 100), source, calls)

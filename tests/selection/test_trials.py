@@ -10,9 +10,9 @@ from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from skactive import FeatureScaler, KernelRidgeClassifier
-from skactive.selection.dataset import thin, trial_folds
+from skactive.selection.dataset import thin
 from skactive.selection.shortcuts import make_trials
-from skactive.selection.trials import Candidate, SearchProblem
+from skactive.selection.trials import Candidate, SearchProblem, trial_folds
 
 OWNERS = np.repeat(np.arange(6), [1, 2, 40, 3, 70, 2])
 MASKS = np.array([[1, 1, 1, 1, 1, 1], [1, 1, 0, 1, 0, 0], [0, 0, 1, 0, 0, 1]], dtype=bool)

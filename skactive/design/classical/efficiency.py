@@ -90,17 +90,14 @@ def _relax(problem: DesignProblem, rows: Floats, n_runs: int) -> _Certificate:
 
 def _most_sensitive(certificate: _Certificate, region: Region, leaders: Floats) -> Floats:
     """Climb from the leaders to the points of the whole space with the largest sensitivity."""
-    height = 0.0
+    height, rows = 0.0, certificate.problem.rows
     for step in region.steps(finest=1e-4):
         before = -1.0
         while height > before * 1.001:
             near = region.neighbours(leaders, step)
             pieces = np.array_split(np.concatenate(near), 1 + near.size // 2**16)
-            values = np.concatenate(
-                [certificate.sensitivity(certificate.problem.rows(p)) for p in pieces]
-            )
-            leaders = distinct(
-                near[np.arange(len(near)), values.reshape(len(near), -1).argmax(axis=1)]
-            )
+            values = np.concatenate([certificate.sensitivity(rows(piece)) for piece in pieces])
+            best = values.reshape(len(near), -1).argmax(axis=1)
+            leaders = distinct(near[np.arange(len(near)), best])
             before, height = height, float(values.max())
     return leaders

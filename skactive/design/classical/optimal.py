@@ -13,7 +13,8 @@ from skactive.design.classical.region import Region, farthest_first
 from skactive.design.classical.result import Design
 from skactive.design.classical.search import find_design
 from skactive.design.classical.terms import factors_of, make_terms
-from skactive.inputs import Floats, Ints, Seed, as_frame, as_generator, check_choice, check_count
+from skactive.inputs import as_frame, as_generator, check_choice, check_count
+from skactive.inputs.types import Floats, Ints, Rng, Seed
 from skactive.models.bayesian import ParametricModel
 from skactive.spaces.domain import one_hot
 
@@ -177,9 +178,7 @@ def _existing_blocks(existing: Any, count: int) -> tuple[Ints, int]:
     return labels, int(max(numbers, default=len(names))) + 1
 
 
-def _check_size(
-    problem: DesignProblem, pool: Floats, n_check: int, rng: np.random.Generator
-) -> None:
+def _check_size(problem: DesignProblem, pool: Floats, n_check: int, rng: Rng) -> None:
     """Refuse fewer runs than the terms need, and say how many that is."""
     some = rng.permutation(pool)[: problem.known.shape[-1]]
     rows = problem.rows(some, np.resize(problem.blocks, len(some)))

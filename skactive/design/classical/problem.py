@@ -58,9 +58,8 @@ class DesignProblem:
         self.names = [name for name, kept in zip(terms.names, self.kept, strict=True) if kept]
         self.size = len(self.names)
         prior_root = _precision_root(prior_cov, self.names)
-        typical = np.hstack(
-            [raw[..., self.kept] / np.sqrt(len(spanning)), np.tile(prior_root, (len(raw), 1, 1))]
-        )
+        scaled = raw[..., self.kept] / np.sqrt(len(spanning))
+        typical = np.hstack([scaled, np.tile(prior_root, (len(raw), 1, 1))])
         self.whitener = _whitener(typical)
 
         sizes = np.bincount(blocks)

@@ -13,7 +13,7 @@ import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
 from scipy.linalg import null_space
 
-from skactive.inputs import Floats, Ints, as_frame, check_memory, row_keys
+from skactive.inputs import Floats, Ints, Rng, as_frame, check_memory, row_keys
 from skactive.spaces import Discrete, Real, Space
 from skactive.spaces.domain import unit_levels
 from skactive.spaces.sampling import grid_unit, perturb, sample_unit
@@ -29,7 +29,7 @@ _MOST_LEVELS_TRIED = 7
 class Region:
     """A space, or the rows of a table of candidates, of whose columns a model may use some."""
 
-    def __init__(self, space: Any, rng: np.random.Generator, used: list[str] | None = None) -> None:
+    def __init__(self, space: Any, rng: Rng, used: list[str] | None = None) -> None:
         self.rng, self.candidates = rng, None
         if is_into_dataframe(space) or isinstance(space, np.ndarray):
             self.candidates = as_frame(space)
@@ -180,9 +180,7 @@ class Region:
 
 def distinct(points: Floats) -> Floats:
     """Drop repeated points, keeping the order."""
-    return np.asarray(
-        points[~pd.Series(row_keys(points.astype(np.float32))).duplicated().to_numpy()]
-    )
+    return points[~pd.Index(row_keys(points.astype(np.float32))).duplicated()]
 
 
 def farthest_first(points: Floats, taken: Floats, n: int) -> Ints:

@@ -7,7 +7,7 @@ import numpy as np
 from skactive.design.classical.exchange import sweep
 from skactive.design.classical.problem import DesignProblem
 from skactive.design.classical.region import Region, distinct
-from skactive.inputs import Floats, Ints, check_memory, row_keys
+from skactive.inputs import Floats, Ints, Rng, check_memory, row_keys
 
 #: Swaps that the search may weigh by default, and the most swaps it makes for each run and term.
 _WORK = 1.5e8
@@ -35,9 +35,8 @@ def find_design(
     else:
         check_memory(32 * (n + 2 * problem.size) * len(pool) * len(problem.contrasts), "The search")
         search = _TabuSearch(problem, region.rng)
-        wanted = (
-            _STEPS_PER_CELL * n * problem.size * (1 if problem.weights is None else _TRACE_EFFORT)
-        )
+        effort = 1 if problem.weights is None else _TRACE_EFFORT
+        wanted = _STEPS_PER_CELL * n * problem.size * effort
         steps = min(_WORK / (n * len(pool) * len(problem.contrasts)), wanted)
         if is_whole:
             count = n_starts or max(1, round(steps / (_STEPS_PER_START * n)))
@@ -58,7 +57,7 @@ def score_of(problem: DesignProblem, points: Floats) -> float:
 class _TabuSearch:
     """Runs the compiled exchange on pools, with a copy of the pool for each block."""
 
-    def __init__(self, problem: DesignProblem, rng: np.random.Generator) -> None:
+    def __init__(self, problem: DesignProblem, rng: Rng) -> None:
         self.problem, self.rng = problem, rng
 
     def restarts(self, pool: Floats, count: int, n_steps: int) -> list[Floats]:
@@ -101,13 +100,12 @@ class _TabuSearch:
         inverse = np.linalg.inv(information + 1e-3 * repair * np.eye(len(information)))
         weights = None if repair or problem.weights is None else problem.weights[0]
         ranges = np.column_stack([first, first + size])
-        found = tabu_exchange(
-            rows[0, :, 0], inverse, weights, first + start, ranges, n_steps, self.rng
-        )
+        terms, start = rows[0, :, 0], first + start
+        found = tabu_exchange(terms, inverse, weights, start, ranges, n_steps, self.rng)
         return found - first
 
 
-def _descend(problem: DesignProblem, options: list[Floats], rng: np.random.Generator) -> Ints:
+def _descend(problem: DesignProblem, options: list[Floats], rng: Rng) -> Ints:
     """Exchange each run for one of its options, the pool in its block, until none improves."""
     chosen = rng.integers(options[0].shape[1], size=len(options))
     rows = np.stack([pool[:, start] for pool, start in zip(options, chosen, strict=True)], axis=1)

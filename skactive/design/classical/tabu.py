@@ -10,7 +10,7 @@ while, which carries the search out of local optima.
 import numpy as np
 from numba import njit
 
-from skactive.inputs import Floats, Ints
+from skactive.inputs import Floats, Ints, Rng
 
 _SMALLEST_RATIO = 1e-4
 
@@ -22,7 +22,7 @@ def tabu_exchange(
     design: Ints,
     ranges: Ints,
     n_steps: int,
-    rng: np.random.Generator,
+    rng: Rng,
 ) -> Ints:
     """The best design met in ``n_steps`` swaps; run i stays within ``ranges[i]`` of the rows."""
     forms = np.stack([inverse] if weights is None else [inverse, inverse @ weights @ inverse])

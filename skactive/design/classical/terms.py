@@ -12,7 +12,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import clone
 
-from skactive.inputs import Bools, Floats, check_choice
+from skactive.inputs import Bools, Floats, Rng, check_choice
 from skactive.models.bayesian import ParametricModel
 from skactive.models.bayesian.parametric import current_posterior
 from skactive.models.inference.likelihoods import Gaussian, Predictive
@@ -54,7 +54,7 @@ def factors_of(model: Any) -> list[str] | None:
     return None if simulator.function.takes_any else simulator.factors
 
 
-def make_terms(model: Any, space: Space, sample: Any, rng: np.random.Generator) -> Terms:
+def make_terms(model: Any, space: Space, sample: Any, rng: Rng) -> Terms:
     """Read a model; ``sample()`` gives points that span the region."""
     if isinstance(model, ParametricModel):
         return Nonlinear(model, space, sample(), rng)
@@ -134,9 +134,7 @@ class Nonlinear(Terms):
 
     drops_aliases = False
 
-    def __init__(
-        self, model: ParametricModel, space: Space, sample: Floats, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, model: ParametricModel, space: Space, sample: Floats, rng: Rng) -> None:
         posterior = current_posterior(model)
         self.space, self.simulator = space, posterior.simulator
         self.names = self.simulator.prior.names
@@ -183,9 +181,8 @@ class Nonlinear(Terms):
         count = len(self.names)
         nudged = self.draws + np.eye(count + 1, count, k=-1)[:, None] * self.steps
         parameters = dict(zip(self.names, nudged.reshape(-1, count).T, strict=True))
-        outcomes = self.simulator.outcomes_at(
-            parameters, self.simulator.read(self.space.table(points))
-        )
+        runs = self.simulator.read(self.space.table(points))
+        outcomes = self.simulator.outcomes_at(parameters, runs)
         return outcomes.regrouped(len(outcomes.mean), count + 1, len(self.draws))
 
     def _arranged(self, rows: Floats, count: int) -> Floats:

@@ -13,18 +13,9 @@ from skactive.design.sequential.failures import FailureModel
 from skactive.design.sequential.history import History
 from skactive.design.sequential.surrogate import Surrogate, make_surrogate
 from skactive.design.sequential.warm_surrogate import WarmSurrogate
-from skactive.inputs import (
-    Floats,
-    Objective,
-    Records,
-    Rows,
-    Seed,
-    Status,
-    check_count,
-    concat_rows,
-    n_rows,
-)
+from skactive.inputs import Floats, Objective, Records, Rows, Seed, Status, check_count
 from skactive.inputs.objective import as_objective
+from skactive.inputs.rows import concat_rows, n_rows
 from skactive.meta import MetaWarmStart
 from skactive.models.beliefs import Belief, make_belief
 from skactive.models.beliefs.committee import as_estimator
@@ -33,15 +24,9 @@ from skactive.models.gp import GaussianProcess
 from skactive.models.gp.latent import LatentProcess
 from skactive.spaces import Space
 from skactive.spaces.space import SpaceLike
-from skactive.strategies import (
-    ExpectedImprovement,
-    InformationGain,
-    LatinHypercube,
-    Margin,
-    Request,
-    Strategy,
-    VarianceReduction,
-)
+from skactive.strategies import InformationGain, LatinHypercube, Margin, VarianceReduction
+from skactive.strategies.acquisition import ExpectedImprovement
+from skactive.strategies.base import Request, Strategy
 from skactive.strategies.names import make_strategy
 
 _MOST_INITIAL_RUNS = 5
@@ -106,26 +91,19 @@ class Campaign:
             return make_surrogate(*state)
         if settings.goal == "estimate":
             raise ValueError("meta_model helps to optimise or explore; to estimate, use a prior.")
-        past, described = settings.meta_model, settings.meta_features
-        return WarmSurrogate(
-            *state, meta_model=past, meta_features=described, n_initial=self._n_initial
-        )
+        past = {"meta_model": settings.meta_model, "meta_features": settings.meta_features}
+        return WarmSurrogate(*state, **past, n_initial=self._n_initial)
 
     @cached_property
     def failures(self) -> FailureModel | None:
         """The model of where runs fail, if any has."""
-        return (
-            FailureModel(self.history) if len(self.history.records.where(Status.FAILED)) else None
-        )
+        return FailureModel(self.history) if Status.FAILED in self.history.records.status else None
 
     @cached_property
     def strategy(self) -> Strategy[Any]:
         """The strategy that the settings ask for."""
-        strategy, goal, classifies = (
-            self.settings.strategy,
-            self.settings.goal,
-            is_classifier(self._template),
-        )
+        strategy, goal = self.settings.strategy, self.settings.goal
+        classifies = is_classifier(self._template)
         if classifies and goal != "explore":
             raise ValueError(f"With a classifier the goal must be 'explore', not {goal!r}.")
         if isinstance(strategy, str) and strategy == "auto":
@@ -151,11 +129,8 @@ class Campaign:
 
     def after(self, history: History) -> Self:
         """The campaign with another history."""
-        return (
-            self
-            if history is self.history
-            else replace(self, history=history, last=self.surrogate.latest)
-        )
+        is_same = history is self.history
+        return self if is_same else replace(self, history=history, last=self.surrogate.latest)
 
     def in_a_space(self) -> Self:
         """This campaign or, if it has no space, the same within the range of its runs."""
@@ -189,13 +164,9 @@ class Campaign:
             rows = finished.X if history.space is None else history.space.to_unit(finished.X)
             belief = make_belief(None, Records.of(rows, finished.y), self.seed)
             strategy = LatinHypercube() if strategy.needs_model else strategy
-        rng, replicates = (
-            np.random.default_rng([self.seed, len(history)]),
-            self.replicates and use_model,
-        )
-        request = Request(
-            1, rng, objective=self.objective, replicates=replicates, n_jobs=self.settings.n_jobs
-        )
+        rng, n_jobs = np.random.default_rng([self.seed, len(history)]), self.settings.n_jobs
+        replicates = self.replicates and use_model
+        request = Request(1, rng, objective=self.objective, replicates=replicates, n_jobs=n_jobs)
         return belief, strategy, request
 
     def utility(self, rows: Rows) -> Floats:
@@ -204,20 +175,14 @@ class Campaign:
         belief, strategy, request = self.plan(can_model or self.uses_model)
         if can_model and not strategy.needs_direction:
             belief = self.surrogate.belief()
-        return (
-            strategy.scores(belief, self.encode(belief, rows), request)
-            if n_rows(rows)
-            else np.empty(0)
-        )
+        seen = self.encode(belief, rows)
+        return strategy.scores(belief, seen, request) if n_rows(rows) else np.empty(0)
 
     def encode(self, belief: Belief, rows: Rows) -> Rows:
         """Runs as a belief takes them: an estimator's as a table, and any other in unit form."""
         space = self.history.space
-        return (
-            self.history.table(rows)
-            if belief.estimator is not None or space is None
-            else space.to_unit(rows)
-        )
+        has_model = belief.estimator is not None
+        return self.history.table(rows) if has_model or space is None else space.to_unit(rows)
 
     def encode_unit(self, belief: Belief, unit: Floats) -> Rows:
         """The same for runs in unit form."""

@@ -12,8 +12,8 @@ from skactive.design.sequential.matching import find_candidates
 from skactive.inputs import Bools, Ints, Rows, Status, n_rows, row_keys, take_rows
 from skactive.inputs.identity import is_among
 from skactive.spaces.nearness import allowed
-from skactive.strategies.base import best_first, narrowed, with_pending
-from skactive.strategies.batch import per_cost
+from skactive.strategies.base import narrowed, with_pending
+from skactive.strategies.batch import best_first, per_cost
 
 _LARGEST_LOG_CHARGE = 600.0  # still finite once exponentiated
 
@@ -38,17 +38,13 @@ def select_runs(campaign: Campaign, plan: Plan, rows: Rows, waiting: Ints, own: 
     # Not every strategy weighs cost, so risky candidates are left out while enough others stay.
     safe = tiers[0] & failures.is_safe(unit)
     if safe.sum() < request.n or not request.objective or request.replicates:
-        return select_batch(
-            strategy, belief, seen, request, tiers if safe.sum() < request.n else [safe]
-        )
+        tiers = tiers if safe.sum() < request.n else [safe]
+        return select_batch(strategy, belief, seen, request, tiers)
     # One run after another, so that they do not all fail for the same reason.
     left, picks = np.flatnonzero(safe), list[int]()
     if request.n > 1 and len(left) > (size := strategy.shortlist_size(len(left), request.n)):
-        left = left[
-            best_first(
-                per_cost(strategy.scores(belief, take_rows(seen, left), request), cost[left]), size
-            )
-        ]
+        scores = strategy.scores(belief, take_rows(seen, left), request)
+        left = left[best_first(per_cost(scores, cost[left]), size)]
     taken = np.vstack([unit[waiting], failures.encode(running) if pending else unit[:0]])
     for _ in range(request.n):
         apart = left[~failures.shares_risk(unit[left], np.vstack([taken, unit[picks]]))]
@@ -73,9 +69,7 @@ def _tiers(
     first = first if first.any() else status < Status.DONE
     running = records.where(Status.OPEN, Status.PENDING)
     running = running[~np.isin(twin[running], np.flatnonzero(first))]
-    is_left = (
-        np.ones(len(status), dtype=bool) if history.space is None else allowed(history.space, rows)
-    )
+    is_left = np.ones_like(is_new) if history.space is None else allowed(history.space, rows)
     if own or (is_sheet and not replicates):
         is_left &= status < Status.DONE
     if replicates:

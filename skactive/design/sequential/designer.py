@@ -4,12 +4,12 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, is_classifier
-from sklearn.utils import Tags, get_tags
+from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -24,32 +24,17 @@ from skactive.design.sequential.matching import check_unread_results, find_place
 from skactive.design.sequential.proposals import propose
 from skactive.design.sequential.running import Catch, evaluate_runs, read_outcomes
 from skactive.design.sequential.warm_surrogate import WarmSurrogate
-from skactive.inputs import (
-    Floats,
-    Ints,
-    Rows,
-    Seed,
-    Status,
-    as_frame,
-    check_costs,
-    check_count,
-    draw_seed,
-    listing,
-    n_rows,
-    paired,
-    progress_bar,
-)
-from skactive.inputs.checks import check_positions
+from skactive.inputs import Status, as_frame, draw_seed, listing, n_rows, paired, progress_bar
+from skactive.inputs.checks import check_costs, check_count, check_positions
 from skactive.inputs.objective import RESULT
+from skactive.inputs.plotting import Axes
 from skactive.inputs.runs import FAILED, RunTable
 from skactive.inputs.targets import check_classes
+from skactive.inputs.types import Floats, Ints, Rows, Seed
 from skactive.models.beliefs.committee import as_estimator
-from skactive.models.beliefs.unwrap import explaining_unseen_levels
+from skactive.models.beliefs.unwrap import explaining_unseen_levels, with_tags_of
 from skactive.models.gp import GaussianProcess
 from skactive.spaces.space import SpaceLike, as_space
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 
 class BayesianDesigner(BaseEstimator):
@@ -392,12 +377,12 @@ class BayesianDesigner(BaseEstimator):
         """Each factor's share in how the prediction varies over the space, jointly or alone."""
         return forecasts.importance(self._fitted().in_a_space())
 
-    def plot_progress(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_progress(self, ax: Axes | None = None) -> Axes:
         """Plot each result in turn, with the best so far and the failed runs."""
         campaign = self._fitted()
         return plots.plot_progress(campaign.history, campaign.objective, ax)
 
-    def plot_surrogate(self, factors: Any = None, ax: "Axes | None" = None) -> "Axes":
+    def plot_surrogate(self, factors: Any = None, ax: Axes | None = None) -> Axes:
         """Plot the prediction and the runs: with a 95% band over one factor, or as a map of two.
 
         Parameters
@@ -409,7 +394,7 @@ class BayesianDesigner(BaseEstimator):
         """
         return plots.plot_surrogate(self._fitted().in_a_space(), factors, ax)
 
-    def plot_importance(self, ax: "Axes | None" = None) -> "Axes":
+    def plot_importance(self, ax: Axes | None = None) -> Axes:
         """Plot :meth:`importance` as bars."""
         return plots.plot_importance(self.importance(), ax)
 
@@ -434,14 +419,8 @@ class BayesianDesigner(BaseEstimator):
         return hasattr(self, "_campaign")
 
     def __sklearn_tags__(self) -> Tags:
-        inner = get_tags(
-            GaussianProcess() if self.estimator is None else as_estimator(self.estimator)
-        )
-        tags = super().__sklearn_tags__()
-        tags.estimator_type, tags.input_tags = inner.estimator_type, inner.input_tags
-        tags.regressor_tags, tags.classifier_tags = inner.regressor_tags, inner.classifier_tags
-        tags.target_tags = replace(inner.target_tags, required=True)
-        return tags
+        inner = GaussianProcess() if self.estimator is None else as_estimator(self.estimator)
+        return with_tags_of(inner, super().__sklearn_tags__())
 
     def _new_campaign(self) -> Campaign:
         space = None if self.space is None else as_space(self.space)
@@ -495,9 +474,8 @@ class BayesianDesigner(BaseEstimator):
     ) -> None:
         results: dict[int, Any] = {}
         try:
-            for position, result in evaluate_runs(
-                objective, runs.to_dict("records"), catch, self.n_jobs
-            ):
+            settings = runs.to_dict("records")
+            for position, result in evaluate_runs(objective, settings, catch, self.n_jobs):
                 results[position] = result
                 bar.update()
             self._record(runs, results)

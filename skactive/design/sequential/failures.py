@@ -14,7 +14,7 @@ from skactive.models.gp.regressor import fit_encoded
 _LUCK = 0.2  # the noise of an outcome, where a success is 1 and a failure 0
 _LEAST_CHANCE = 0.01
 _ACCEPTED_SHARE = 0.8  # of the chance that the safest successful run has
-_LENGTH_SCALES = (0.25, 100.0)  # shorter ones would explain each failure away on its own
+_LENGTHS = (0.25, 100.0)  # shorter ones would explain each failure away on its own
 _STEEPNESS = 1e4
 
 
@@ -24,9 +24,7 @@ class FailureModel:
     def __init__(self, history: History) -> None:
         finished = history.records.take(history.records.where(Status.DONE, Status.FAILED))
         rows, succeeded = finished.X, 1.0 * (finished.status == Status.DONE)
-        model = GaussianProcess(
-            warp=False, trend=False, noise=_LUCK, length_scale_bounds=_LENGTH_SCALES
-        )
+        model = GaussianProcess(warp=False, trend=False, noise=_LUCK, length_scale_bounds=_LENGTHS)
         self.encode: Callable[[Rows], Floats]
         if (space := history.space) is not None:
             self.encode = space.to_unit

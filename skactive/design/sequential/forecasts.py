@@ -65,15 +65,12 @@ def predicted_best(campaign: Campaign, candidates: Rows | None) -> Rows:
         unit = None if failures is None else failures.encode(rows)
         return take_rows(rows, [int(merit(campaign.encode(belief, rows), unit).argmax())])
     space = history.space
-    ranked = maximize(
-        lambda unit: (
-            100 * merit(campaign.encode_unit(belief, unit), unit)
-        ),  # searched to a finer tolerance
-        space,
-        np.random.default_rng(campaign.seed),
-        around=space.to_unit(history.rows[history.leaders(objective)]),
-        smooth=belief.is_smooth,
-    )
+
+    def score(unit: Floats) -> Floats:
+        return 100 * merit(campaign.encode_unit(belief, unit), unit)  # for a finer tolerance
+
+    rng, leaders = np.random.default_rng(campaign.seed), history.rows[history.leaders(objective)]
+    ranked = maximize(score, space, rng, around=space.to_unit(leaders), smooth=belief.is_smooth)
     return space.from_unit(ranked[:1])
 
 
@@ -87,12 +84,8 @@ def importance(campaign: Campaign) -> pd.Series:
 
     runs = space.from_unit(sample_unit(space, _IMPORTANCE_RUNS, "sobol", rng))
     predicted, others = predict(runs), rng.permutation(runs)
-    effects = np.array(
-        [
-            np.mean((predict(np.where(is_swapped, others, runs)) - predicted) ** 2)
-            for is_swapped in np.eye(len(space), dtype=bool)
-        ]
-    )
+    swapped = (np.where(is_swapped, others, runs) for is_swapped in np.eye(len(space), dtype=bool))
+    effects = np.array([np.mean((predict(values) - predicted) ** 2) for values in swapped])
     return pd.Series(effects / (effects.sum() or 1.0), index=space.names, name="importance")
 
 

@@ -10,18 +10,8 @@ from narwhals.stable.v2.dependencies import is_into_dataframe
 from sklearn.utils import check_array
 
 from skactive.design.sequential.matching import places_by_id
-from skactive.inputs import (
-    Array,
-    Ints,
-    Objective,
-    Records,
-    Rows,
-    Status,
-    as_frame,
-    as_rows,
-    match_columns,
-    take_rows,
-)
+from skactive.inputs import Array, Ints, Objective, Records, Rows, Status, as_frame
+from skactive.inputs.rows import as_rows, match_columns, take_rows
 from skactive.inputs.runs import FAILED, RUN_ID, RunTable, id_key, read_runs, result_columns
 from skactive.spaces import Space
 
@@ -131,9 +121,8 @@ class History:
         if not 0 < len(absent) < self.rows.shape[1]:
             return self
         notes = {name: self.rows[name].to_numpy(object) for name in absent} | self.records.columns
-        return replace(
-            self, records=replace(self.records, X=self.rows.drop(columns=absent), columns=notes)
-        )
+        records = replace(self.records, X=self.rows.drop(columns=absent), columns=notes)
+        return replace(self, records=records)
 
     def within(self, space: Space | None) -> Self:
         """The same runs, read in another space. A factor can become a note, and a note a factor."""

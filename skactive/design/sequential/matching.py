@@ -6,20 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skactive.inputs import (
-    Floats,
-    Ints,
-    Records,
-    Rows,
-    Status,
-    concat_rows,
-    find_copies,
-    listing,
-    n_rows,
-    row_keys,
-    take_rows,
-)
+from skactive.inputs import Floats, Ints, Records, Rows, Status, find_copies, listing, row_keys
 from skactive.inputs.records import NOISE
+from skactive.inputs.rows import concat_rows, n_rows, take_rows
 from skactive.inputs.runs import id_key
 from skactive.inputs.tables import number_or_nan
 from skactive.spaces import Space
@@ -58,9 +47,8 @@ def find_places(
         # Among replicates: finished runs first, runs under way first, and notes that agree.
         costs = costs + ~is_finished[left[i]] + 1e-6 * (theirs.status[j] == Status.OPEN)
         for name in ours.columns.keys() & theirs.columns.keys():
-            codes = pd.factorize(
-                pd.Series([*ours.columns[name], *theirs.columns[name]]).map(id_key)
-            )[0]
+            cells = pd.Series([*ours.columns[name], *theirs.columns[name]])
+            codes = cells.map(id_key).factorize()[0]
             costs += 0.1 * (codes[i] != codes[len(ours) + j])
         kept = pd.isna(ours.ids[i]) | is_numbered[waiting[j]]  # two ids of the user's are two runs
         if kept.any():
@@ -93,9 +81,8 @@ def _pairs(
         return near_pairs(space, reported, planned, reach or BLUR, rounded=reach is not None)
     if reach is None:
         first, copy_of = find_copies(planned, planned), find_copies(reported, planned)
-        pairs = pd.merge(
-            *(pd.DataFrame({"of": of}).reset_index() for of in (copy_of, first)), on="of"
-        )
+        ours, theirs = (pd.DataFrame({"of": of}).reset_index() for of in (copy_of, first))
+        pairs = ours.merge(theirs, on="of")
         return pairs["index_x"].to_numpy(), pairs["index_y"].to_numpy(), np.zeros(len(pairs))
     try:
         space = Space.from_table(concat_rows([planned, reported]))
@@ -117,9 +104,7 @@ def _check_ids(space: Space | None, old: Records, new: Records, places: Ints) ->
     if space is None:
         is_other &= find_copies(after.X, before.X) < 0
     else:
-        is_other &= (
-            np.abs(space.to_unit(after.X) - space.to_unit(before.X)).max(axis=1) > _ELSEWHERE
-        )
+        is_other &= abs(space.to_unit(after.X) - space.to_unit(before.X)).max(axis=1) > _ELSEWHERE
     for run_id in after.ids[is_other]:
         raise ValueError(
             f"run_id {run_id!r} is a finished run with other settings and another result. Give a "

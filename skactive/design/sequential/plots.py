@@ -1,6 +1,6 @@
 """Pictures of a campaign."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -8,12 +8,10 @@ import pandas as pd
 from skactive.design.sequential import forecasts
 from skactive.design.sequential.campaign import Campaign
 from skactive.design.sequential.history import History
-from skactive.inputs import Floats, Objective, Status, check_choice
+from skactive.inputs import Floats, Objective, Status, as_axes, check_choice
+from skactive.inputs.plotting import Axes
 from skactive.spaces.domain import mixtures, passes_function, unit_levels
 from skactive.spaces.space import Space
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _LINE_POINTS = 200
 _MAP_POINTS = 50
@@ -21,9 +19,9 @@ _RUN_STYLE: dict[str, Any] = {"s": 22, "color": "0.2", "edgecolors": "white", "z
 _FAILED_STYLE: dict[str, Any] = {"marker": "x", "color": "C3", "label": "failed", "zorder": 3}
 
 
-def plot_progress(history: History, objective: Objective, ax: "Axes | None") -> "Axes":
+def plot_progress(history: History, objective: Objective, ax: Axes | None) -> Axes:
     """Results against the number of the run."""
-    ax, y, numbers = _axes(ax), history.done.y, history.records.where(Status.DONE) + 1
+    ax, y, numbers = as_axes(ax), history.done.y, history.records.where(Status.DONE) + 1
     for output in np.atleast_2d(y.T):
         ax.scatter(numbers, output, label="result", **_RUN_STYLE)
     if objective and len(y):
@@ -36,15 +34,15 @@ def plot_progress(history: History, objective: Objective, ax: "Axes | None") -> 
     return ax
 
 
-def plot_importance(shares: pd.Series, ax: "Axes | None") -> "Axes":
+def plot_importance(shares: pd.Series, ax: Axes | None) -> Axes:
     """One bar per factor, the largest on top."""
-    ax, ordered = _axes(ax), shares.sort_values()
+    ax, ordered = as_axes(ax), shares.sort_values()
     ax.barh([str(name) for name in ordered.index], ordered.to_numpy())
     ax.set(xlabel="share of the variation in the prediction")
     return ax
 
 
-def plot_surrogate(campaign: Campaign, factors: Any, ax: "Axes | None") -> "Axes":
+def plot_surrogate(campaign: Campaign, factors: Any, ax: Axes | None) -> Axes:
     """A slice of the model through one run."""
     history, space = campaign.history, campaign.space
     if factors is None:
@@ -66,7 +64,7 @@ def plot_surrogate(campaign: Campaign, factors: Any, ax: "Axes | None") -> "Axes
     if not mixtures(space):  # a slice along one share of a mixture would be all blank
         band[~(space.linear.satisfied(rows) & passes_function(space, rows))] = np.nan
 
-    ax = _axes(ax)
+    ax = as_axes(ax)
     done, failed = history.done.X[:, columns], history.rows_where(Status.FAILED)[:, columns]
     if len(names) == 1:
         _draw_band(ax, ticks[0], band, bool(space.categorical[columns[0]]))
@@ -86,18 +84,12 @@ def plot_surrogate(campaign: Campaign, factors: Any, ax: "Axes | None") -> "Axes
     return ax
 
 
-def _axes(ax: "Axes | None") -> "Axes":
-    import matplotlib.pyplot as plt
-
-    return plt.subplots(layout="constrained")[1] if ax is None else ax
-
-
 def _ticks(space: Space, j: int, n: int) -> Floats:
     unit = unit_levels(space, j, n) if space.discrete[j] else np.linspace(0, 1, n)
     return space.factors[space.names[j]].from_unit(unit)
 
 
-def _draw_band(ax: "Axes", x: Floats, band: pd.DataFrame, is_categorical: bool) -> None:
+def _draw_band(ax: Axes, x: Floats, band: pd.DataFrame, is_categorical: bool) -> None:
     if is_categorical:
         ax.vlines(x, band["lower"], band["upper"], lw=12, alpha=0.25, label="95% interval")
         ax.plot(x, band["predicted"], "_", markersize=20, label="prediction")
@@ -106,14 +98,14 @@ def _draw_band(ax: "Axes", x: Floats, band: pd.DataFrame, is_categorical: bool) 
         ax.plot(x, band["predicted"], label="prediction")
 
 
-def _mark_failures(ax: "Axes", x: Floats) -> None:
+def _mark_failures(ax: Axes, x: Floats) -> None:
     """A failed run has no result, so it is marked at the foot of the plot."""
     if len(x):
         ax.margins(y=0.12)
         ax.scatter(x, np.full(len(x), 0.03), transform=ax.get_xaxis_transform(), **_FAILED_STYLE)
 
 
-def _label(ax: "Axes", axis: str, space: Space, j: int) -> None:
+def _label(ax: Axes, axis: str, space: Space, j: int) -> None:
     factor = space.factors[space.names[j]]
     ax.set(**{f"{axis}label": str(space.names[j])})
     if factor.log:

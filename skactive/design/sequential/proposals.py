@@ -27,11 +27,7 @@ _DUPLICATE_LOG_COST, _SHARED_RISK_LOG_COST = 200.0, 100.0
 def propose(campaign: Campaign, n: int) -> Floats:
     """The values of ``n`` runs, or of all that are left."""
     space, search = campaign.space, _Search(campaign)
-    grid = (
-        grid_unit(space, max(_GRID_RUNS, 2 * len(campaign.history)))
-        if space.discrete.all()
-        else None
-    )
+    grid = grid_unit(space, max(_GRID_RUNS, 2 * len(campaign.history)))
     if grid is not None and len(grid):
         unit = search.select(grid, n)
     elif search.strategy.space_filling:
@@ -58,9 +54,8 @@ class _Search:
         """Let the strategy fill a batch from a pool."""
         values = self.space.from_unit(pool)
         cost = None if self.cost is None else costs_of(self.cost, self.space.table(values))
-        request = replace(
-            self.request, n=n if self.request.replicates else min(n, len(pool)), cost=cost
-        )
+        n = n if self.request.replicates else min(n, len(pool))
+        request = replace(self.request, n=n, cost=cost)
         plan = self.belief, self.strategy, request
         return pool[select_runs(self.campaign, plan, values, np.empty(0, dtype=np.intp), False)]
 
@@ -69,11 +64,8 @@ class _Search:
         space = self.space
         if not (space.constrained or self.failures):
             taken = np.where(space.categorical, (self.tried + 0.5) / space.n_levels, self.tried)
-            shares = zip(
-                space.factors.values(),
-                self.strategy.extend(taken, n, self.belief.seed).T,
-                strict=True,
-            )
+            points = self.strategy.extend(taken, n, self.belief.seed)
+            shares = zip(space.factors.values(), points.T, strict=True)
             unit = space.to_unit(np.column_stack([f.draw(u, f.low, f.high) for f, u in shares]))
             if len(np.unique(unit, axis=0)) == n and separation(space, unit, self.tried).min() > 0:
                 return unit
@@ -110,9 +102,7 @@ class _Search:
             def score(unit: Floats, gain: Any = gain, pending: Floats = pending) -> Floats:
                 return gain(encode(unit)) - self._log_cost(unit, pending)
 
-            ranked = maximize(
-                score, self.space, self.rng, around=self.leaders, smooth=belief.is_smooth
-            )
+            ranked = maximize(score, self.space, self.rng, self.leaders, belief.is_smooth)
             pending = np.vstack([pending, self._first_new(ranked, pending)])
         return pending[-n:]
 

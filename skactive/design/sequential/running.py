@@ -28,9 +28,8 @@ def evaluate_runs(
         return
     errors = []
     work = partial(_attempt_in_worker, objective, catch)
-    for position, result, error in parallel_map(
-        work, list(enumerate(runs)), n_jobs=n_jobs, ordered=False
-    ):
+    jobs = list(enumerate(runs))
+    for position, result, error in parallel_map(work, jobs, n_jobs=n_jobs, ordered=False):
         if error is None:
             yield position, result
         else:
@@ -66,9 +65,7 @@ def read_outcomes(
 
     A result must have the ``shape`` of earlier ones or, if there are none, the commonest one.
     """
-    cells = {
-        at: np.squeeze(np.asarray(result, dtype=object)) for at, result in sorted(results.items())
-    }
+    cells = {at: np.asarray(results[at], dtype=object).squeeze() for at in sorted(results)}
     failed = {at: bool(np.all(pd.isna(cell))) for at, cell in cells.items()}
     if shape is None:
         shapes = Counter(cell.shape for at, cell in cells.items() if not failed[at])
@@ -78,9 +75,7 @@ def read_outcomes(
         for at in positions:
             if not failed[at] and cells[at].shape != shape:
                 raise ValueError(f"A run's result has shape {shape}, but got {results[at]!r}.")
-        y = [
-            np.full(shape, None).tolist() if failed[at] else cells[at].tolist() for at in positions
-        ]
+        y = [(np.full(shape, None) if failed[at] else cells[at]).tolist() for at in positions]
         return read(runs.iloc[positions], y, [failed[at] for at in positions])
 
     errors = {}

@@ -85,11 +85,7 @@ class Surrogate:
         if not np.isnan(self.history.done.noise).all() and own_process(estimator) is None:
             raise ValueError("The noise of each run can only be given to a GaussianProcess.")
         records, space = self._records, self.history.space
-        table = (
-            records.X
-            if len(records) or space is None
-            else space.sample(_PROBE_RUNS, random_state=0)
-        )
+        table = space.sample(_PROBE_RUNS, random_state=0) if space and not records else records.X
 
         def fit(model: Any, table: Rows) -> Any:
             if len(records):
@@ -113,7 +109,7 @@ class ProcessSurrogate(Surrogate):
 
     def latent_belief(self) -> Belief:
         parts, space = unwrap(self.estimator), self.history.space
-        process, latent = parts.model, parts.model.latent_
+        process, latent, done = parts.model, parts.model.latent_, self.history.done
 
         def unwarp(values: Floats) -> Floats:
             return parts.to_target_units(latent.warp.inverse(values)[0])
@@ -123,12 +119,10 @@ class ProcessSurrogate(Surrogate):
                 unit = process.space_.encode(parts.features(space.decode(unit)))
             return latent.posterior(unit)
 
-        is_bare = type(process).fit is GaussianProcess.fit and len(latent.unit) == len(
-            self._records
-        )
+        is_bare = type(process).fit is GaussianProcess.fit and len(latent.unit) == len(done)
         if space is None or not is_bare or np.diff(unwarp(np.array([0.0, 1.0]))) < 0:
             return self.belief()
-        records = Records.of(space.to_unit(self.history.done.X), latent.targets)
+        records = Records.of(space.to_unit(done.X), latent.targets)
         return LatentBelief(posterior, records, unwarp, self.seed)
 
     def _fit(self, estimator: Any) -> Any:
@@ -185,9 +179,8 @@ def _image(space: Space, features: Callable[[Rows], Rows]) -> Space:
     unit = sample_unit(space, _PROBE_RUNS, "sobol", 0)
     table = space.decode(np.vstack([unit, unit.round(), 0 * unit[:1], 1 + 0 * unit[:1]]))
     seen = features(table)
-    return (
-        space if isinstance(seen, pd.DataFrame) and seen.equals(table) else Space.from_table(seen)
-    )
+    is_same = isinstance(seen, pd.DataFrame) and seen.equals(table)
+    return space if is_same else Space.from_table(seen)
 
 
 def _checkpoint_size(n: int) -> int:

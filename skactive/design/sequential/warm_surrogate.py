@@ -48,11 +48,8 @@ class WarmSurrogate(Surrogate):
     def estimator(self) -> Any:
         """The user's estimator as it is, or the library's process with the past as its prior."""
         estimator, space = self._cold.estimator, self._space
-        if (
-            not self._is_own
-            or self._cold_share >= 0.5
-            or unwrap(estimator).model.space_ is not space
-        ):
+        is_warm = self._is_own and self._cold_share < 0.5
+        if not is_warm or unwrap(estimator).model.space_ is not space:
             return estimator
         process = unwrap(estimator := deepcopy(estimator)).model
         set_latent(process, space, self.process)
@@ -73,9 +70,8 @@ class WarmSurrogate(Surrogate):
         warps = noise is None and getattr(own, "warp", True)
         y, relative = (y, relative) if len(y) else (np.zeros(1), np.ones(1))
         scaled = ScaledResults(y, self.objective.emphasis, robust=warps, relative_noise=relative)
-        return WarmProcess.fit(
-            self._recall(self._space), self._space.to_unit(rows), scaled, noise, warps
-        )
+        past, unit = self._recall(self._space), self._space.to_unit(rows)
+        return WarmProcess.fit(past, unit, scaled, noise, warps)
 
     @property
     def trust(self) -> float:
@@ -105,9 +101,8 @@ class WarmSurrogate(Surrogate):
             posterior = Blend(warm, cold, self._space, self._cold_share).posterior
             is_smooth = cold.is_smooth
         records = Records.of(warm.unit, warm.targets)
-        return LatentBelief(
-            posterior, records, lambda z: warm.warp.inverse(z)[0], self.seed, is_smooth
-        )
+        inverse = warm.warp.inverse
+        return LatentBelief(posterior, records, lambda z: inverse(z)[0], self.seed, is_smooth)
 
     @cached_property
     def _is_own(self) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -56,9 +57,8 @@ def recall(
     if memory is None or memory.tasks is not meta_model.tasks_:
         memory = _MEMORIES[meta_model] = _Memory(meta_model)
     overlap, surfaces = memory.readings.get((space, emphasis), lambda: memory.read(space, emphasis))
-    weights = memory.weights.get(
-        _as_text(meta_features), lambda: meta_model.task_weights(meta_features)
-    )
+    weigh = partial(meta_model.task_weights, meta_features)
+    weights = memory.weights.get(_as_text(meta_features), weigh)
     return Past(overlap, surfaces, weights)
 
 
@@ -98,9 +98,8 @@ class _Memory:
         runs = [unit[rows] for unit, rows in zip(runs, usable, strict=True)]
         results = [y[rows] for y, rows in zip(results, usable, strict=True)]
         content = overlap.box, emphasis, [part.tobytes() for part in (*runs, *results)]
-        return overlap, _SURFACES.get(
-            content, lambda: Surfaces(overlap.box, runs, results, emphasis)
-        )
+        fit = partial(Surfaces, overlap.box, runs, results, emphasis)
+        return overlap, _SURFACES.get(content, fit)
 
 
 # Kept beside the meta models rather than in them, since using one must not change it.

@@ -29,7 +29,7 @@ _NOVELTY, _SCATTER = 0.3, 0.4
 _LEVEL_VARIANCE = 30.0
 _SCALE_PRIOR_RUNS = 1.0
 _LEAST_NOISE, _NOISE_ITERATIONS = 1e-9, 4
-_WARPING_STEP, _MOST_WARPING_STEPS = 1.5, 3
+_WARPING_STEP, _MOST_STEPS = 1.5, 3
 # Tempered likelihood: the task weights are misspecified, as no past task equals the new one.
 _TEMPERING = 0.5
 
@@ -96,13 +96,9 @@ class WarmProcess:
         """Condition on the results, with the share of the past's warp that explains them best."""
         # The new results span less than a past task's did, so they may need less of its warp.
         most = past.surfaces.warping * (warps and len(unit) > 2)
-        warpings = np.linspace(
-            0, most, 1 + min(int(abs(most) / _WARPING_STEP), _MOST_WARPING_STEPS)
-        )
+        warpings = np.linspace(0, most, 1 + min(int(abs(most) / _WARPING_STEP), _MOST_STEPS))
         if noise is None:
-            processes = (
-                cls(past, unit, scaled, warping, past.surfaces.noise) for warping in warpings
-            )
+            processes = (cls(past, unit, scaled, each, past.surfaces.noise) for each in warpings)
             return max(processes, key=lambda process: process.log_evidence)
         # A known noise is relative to the unknown scale, so the two are found by fixed-point
         # iteration.
@@ -127,16 +123,10 @@ class WarmProcess:
         variance = self._novelty * surfaces.kernel.diagonal(inputs)
         variance += np.einsum("ij,ij->i", loadings, loadings)
         variance -= np.einsum("ij,ij->i", explained, explained)
-        return Posterior(
-            mean=explained @ self._white_targets + self._slope * unexplained_mean,
-            variance=np.maximum(variance, 0.0) * scale**2,
-            noise=self.noise,
-            loadings=loadings,
-            explained=explained,
-            kernel=self._novel_covariance,
-            inputs=inputs,
-            scale=np.full(len(unit), scale),
-        )
+        mean = explained @ self._white_targets + self._slope * unexplained_mean
+        kernel, variance = self._novel_covariance, np.maximum(variance, 0.0) * scale**2
+        scales = np.full(len(unit), scale)
+        return Posterior(mean, variance, self.noise, loadings, explained, kernel, inputs, scales)
 
     def _prior(self, responses: Floats) -> tuple[Floats, Floats]:
         mean = responses @ self.weights

@@ -106,9 +106,7 @@ def _read_history(table: pd.DataFrame, factors: Any) -> tuple[pd.DataFrame, Floa
 
 def _read_search(results: Any, metric: str) -> tuple[pd.DataFrame, Any]:
     if f"mean_test_{metric}" not in results:
-        metrics = [
-            key.removeprefix("mean_test_") for key in results if key.startswith("mean_test_")
-        ]
+        metrics = [k.removeprefix("mean_test_") for k in results if k.startswith("mean_test_")]
         raise ValueError(f"The search has the scores {listing(metrics)}; name one with metric=.")
     settings = list(results["params"])
     if settings and isinstance(settings[0], Mapping):

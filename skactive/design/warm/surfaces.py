@@ -11,7 +11,7 @@ import numpy as np
 from scipy.linalg import solve_triangular
 
 from skactive.design.warm.pooling import pool
-from skactive.inputs import Floats, Ints
+from skactive.inputs import Floats, Ints, Rng
 from skactive.models.gp.evidence import Derivatives, Evidence
 from skactive.models.gp.prior import ENTRY, Hyperprior
 from skactive.models.gp.regressor import basis_of
@@ -86,9 +86,7 @@ class Surfaces:
         """Coordinates, on which the kernel is its local part alone, and the terms of the trend."""
         return inputs[:, : self._inducing.shape[1]], inputs[:, self._inducing.shape[1] :]
 
-    def _fit(
-        self, units: list[Floats], targets: list[Floats], sign: float, rng: np.random.Generator
-    ) -> Floats:
+    def _fit(self, units: list[Floats], targets: list[Floats], sign: float, rng: Rng) -> Floats:
         kernel, pooled = self.kernel, np.concatenate(units)
         distinct, which = np.unique(pooled, axis=0, return_inverse=True)
         inputs, merit = kernel.embed(distinct), np.zeros(len(distinct))
@@ -106,7 +104,7 @@ class Surfaces:
         return np.vstack([on_inducing, weights[len(root) :]])
 
     def _choose_inducing(
-        self, inputs: Floats, merit: Floats, most: int, rng: np.random.Generator
+        self, inputs: Floats, merit: Floats, most: int, rng: Rng
     ) -> tuple[Floats, Floats]:
         """Pick runs that span the others, good ones first, by a pivoted Cholesky factorisation."""
         chosen = np.argsort(-merit - rng.gumbel(size=len(merit)))[:_MOST_INDUCING_CANDIDATES]
@@ -157,11 +155,7 @@ def _prior(box: Space, emphasis: str | None) -> Hyperprior:
 
 
 def _hyperparameters(
-    prior: Hyperprior,
-    units: list[Floats],
-    scores: list[Floats],
-    emphasis: str | None,
-    rng: np.random.Generator,
+    prior: Hyperprior, units: list[Floats], scores: list[Floats], emphasis: str | None, rng: Rng
 ) -> Floats:
     """A few numbers are well pinned down by a sample of the tasks and of their runs."""
     tasks, n_runs = [], 0
@@ -176,7 +170,7 @@ def _hyperparameters(
     return _JointEvidence(prior, tasks).minimise(prior.mean)[1] if tasks else prior.mean
 
 
-def _thinned(unit: Floats, merit: Floats, most: int, rng: np.random.Generator) -> Ints:
+def _thinned(unit: Floats, merit: Floats, most: int, rng: Rng) -> Ints:
     """Positions of at most ``most`` runs: the best and a sample, whatever order they came in."""
     order = rng.permutation(np.lexsort(unit.T))
     best = order[np.argsort(-merit[order], kind="stable")[: most // 4]]

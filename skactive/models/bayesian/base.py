@@ -1,16 +1,14 @@
 """What the Bayesian models share: a summary of the parameters, and its plot."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 
-from skactive.inputs import Seed, check_level
+from skactive.inputs import Seed, as_axes, check_level
+from skactive.inputs.plotting import Axes
 from skactive.inputs.scoring import PairedScoreMixin
-
-if TYPE_CHECKING:
-    from matplotlib.axes import Axes
 
 _SHOWN_DRAWS = 4000
 
@@ -50,7 +48,7 @@ class BayesianModel(PairedScoreMixin, RegressorMixin, BaseEstimator):
             return self.posterior_
         return self.sample_parameters(_SHOWN_DRAWS, random_state=0)
 
-    def plot_posterior(self, parameters: Any = None, *, ax: "Axes | None" = None) -> "Axes":
+    def plot_posterior(self, parameters: Any = None, *, ax: Axes | None = None) -> Axes:
         """Show one parameter as a histogram, two as a cloud of draws, and more as intervals.
 
         Parameters
@@ -63,12 +61,10 @@ class BayesianModel(PairedScoreMixin, RegressorMixin, BaseEstimator):
         -------
         matplotlib Axes
         """
-        import matplotlib.pyplot as plt
-
         draws = self._draws()
         if parameters is not None:
             draws = draws[[parameters] if isinstance(parameters, str) else list(parameters)]
-        ax = plt.subplots(layout="constrained")[1] if ax is None else ax
+        ax = as_axes(ax)
         if draws.shape[1] == 1:
             ax.hist(draws.iloc[:, 0], bins=40, density=True)
             ax.set_ylabel("density")

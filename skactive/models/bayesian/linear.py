@@ -9,16 +9,8 @@ from scipy.linalg import eigh, qr, solve_triangular
 from scipy.special import ndtri
 from sklearn.utils.validation import validate_data
 
-from skactive.inputs import (
-    Floats,
-    Rows,
-    Seed,
-    as_frame,
-    as_generator,
-    check_count,
-    check_memory,
-    paired,
-)
+from skactive.inputs import Floats, Rows, Seed, as_frame, as_generator, paired
+from skactive.inputs.checks import check_count, check_memory
 from skactive.models.bayesian.base import BayesianModel
 from skactive.models.posterior import Posterior, from_loadings
 
@@ -154,9 +146,7 @@ class BayesianLinearModel(BayesianModel):
     def _read(self, X: Rows) -> Floats:
         # Before a fit there are no names to compare with, and a blank model does not compare.
         reader = self if hasattr(self, "coef_") else type(self)()
-        return np.asarray(
-            validate_data(reader, self._ordered(X), dtype=float, reset=reader is not self)
-        )
+        return validate_data(reader, self._ordered(X), dtype=float, reset=reader is not self)
 
     def _current(self, size: int | None) -> tuple[Floats, Floats]:
         return (self.coef_, self._root) if hasattr(self, "coef_") else self._prior(size)

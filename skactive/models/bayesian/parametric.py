@@ -9,18 +9,9 @@ from narwhals.stable.v2.dependencies import is_into_dataframe
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.validation import validate_data
 
-from skactive.inputs import (
-    Floats,
-    Rows,
-    Seed,
-    as_generator,
-    as_targets,
-    cell_error,
-    check_count,
-    check_memory,
-    paired,
-    read_numbers,
-)
+from skactive.inputs import Floats, Rng, Rows, Seed, as_generator, as_targets, paired
+from skactive.inputs.checks import check_count, check_memory
+from skactive.inputs.tables import cell_error, read_numbers
 from skactive.models.bayesian.base import BayesianModel
 from skactive.models.inference.likelihoods import Binomial, Gaussian
 from skactive.models.inference.normals import sobol_normals
@@ -189,9 +180,7 @@ def output_posteriors(model: ParametricModel, X: Rows) -> list[Posterior]:
     """For each output, the Gaussian with the moments of the noise-free response at ``X``."""
     current, rng = current_posterior(model), np.random.default_rng(0)
     runs = read_factors(model, X, current)
-    pieces = current.where_defined(
-        runs, lambda posterior: list(_predictions(posterior, runs, _JOINT_DRAWS, rng)), rng
-    )
+    pieces = current.where_defined(runs, lambda p: [*_predictions(p, runs, _JOINT_DRAWS, rng)], rng)
     draws, noise = (np.concatenate(part).swapaxes(0, 1) for part in zip(*pieces, strict=True))
     mean = draws.mean(axis=-1)
     loadings = (draws - mean[..., None]) / np.sqrt(draws.shape[-1])
@@ -215,7 +204,7 @@ def _prior(model: ParametricModel) -> ParticlePosterior:
 
 
 def _predictions(
-    posterior: ParticlePosterior, runs: FactorValues, n_draws: int, rng: np.random.Generator
+    posterior: ParticlePosterior, runs: FactorValues, n_draws: int, rng: Rng
 ) -> Iterator[tuple[Floats, Floats]]:
     """Yield means (runs, outputs, draws) and noise variances (runs, outputs), a few at a time."""
     if not len(runs):

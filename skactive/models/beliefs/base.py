@@ -6,18 +6,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from skactive.inputs import (
-    Array,
-    Floats,
-    Records,
-    Rows,
-    concat_rows,
-    map_chunks,
-    n_rows,
-    parallel_map,
-    take_rows,
-)
-from skactive.inputs.rows import CHUNK_ROWS
+from skactive.inputs import Array, Floats, Records, Rows, parallel_map
+from skactive.inputs.rows import CHUNK_ROWS, concat_rows, map_chunks, n_rows, take_rows
 from skactive.models.beliefs.committee import Committee, bootstrap_committee, own_committee
 from skactive.models.beliefs.embedding import Embedder, fit_embedder, reference_sample
 from skactive.models.beliefs.families import BOOSTING, FORESTS, GLMS, SVMS
@@ -105,9 +95,8 @@ class Belief:
         if (own := own_committee(self._model)) is not None:
             return own
         if self._parts.is_frozen:  # every refit would be the model itself
-            return Committee(
-                [self._model], np.ones(1), np.asarray(getattr(self._model, "classes_", []))
-            )
+            classes = np.asarray(getattr(self._model, "classes_", []))
+            return Committee([self._model], np.ones(1), classes)
         return bootstrap_committee(self._model, self._training, self.seed)
 
     def features(self, X: Rows) -> Rows:

@@ -55,9 +55,7 @@ class Committee:
     def _views(self, features: Rows) -> Iterator[tuple[Any, Rows]]:
         if self.takes_arrays:
             dtype = np.float32 if self.columns is None else None
-            features = check_array(
-                features, accept_sparse="csr", dtype=dtype, ensure_all_finite=False
-            )
+            features = check_array(features, "csr", dtype=dtype, ensure_all_finite=False)
         for position, member in enumerate(self.members):
             yield member, features if self.columns is None else features[:, self.columns[position]]
 

@@ -65,9 +65,7 @@ def _is_numeric(row: Any) -> bool:
 
 def _array_embedder(reference: Rows) -> Embedder:
     """Numbers, vectors, images or series. Other lengths are read at the same fractions."""
-    shapes = {
-        np.shape(row) for row in (reference[:1] if getattr(reference, "ndim", 1) > 1 else reference)
-    }
+    shapes = set(map(np.shape, reference[:1] if getattr(reference, "ndim", 1) > 1 else reference))
     shape = next(iter(shapes))
     fractions = np.linspace(0, 1, shape[-1] if len(shapes) == 1 and shape else _SERIES_POINTS)
 
@@ -132,18 +130,14 @@ def _table_embedder(reference: Rows) -> Embedder:
 
     def numbers(table: pd.DataFrame) -> Floats:
         dated = table[numeric].select_dtypes(["datetime", "datetimetz", "timedelta"])
-        seconds = {
-            name: pd.to_numeric(c.dt.as_unit("us")).mask(c.isna()) for name, c in dated.items()
-        }
+        seconds = {n: pd.to_numeric(c.dt.as_unit("us")).mask(c.isna()) for n, c in dated.items()}
         return (table[numeric].assign(**seconds)).to_numpy(dtype=float, na_value=np.nan)
 
     standardise = _numeric_embedder(numbers(table))
 
     def embed(X: Rows) -> Floats:
         table = _as_table(X)
-        return np.hstack(
-            [standardise(numbers(table)), *(part(table[name]) for name, part in parts)]
-        )
+        return np.hstack([standardise(numbers(table)), *(part(table[n]) for n, part in parts)])
 
     return embed
 

@@ -64,11 +64,9 @@ def own_process(estimator: Any) -> GaussianProcess | None:
 
 def is_made_of_trees(estimator: Any) -> bool:
     """Whether an estimator is a tree or an ensemble of trees, from any library."""
-    return any(
-        hasattr(part, "max_depth")
-        or (isinstance(part, BAGGING + ADABOOST) and part.estimator is None)
-        for part in parts_of(estimator)
-    )
+    ensembles = [part for part in parts_of(estimator) if isinstance(part, BAGGING + ADABOOST)]
+    has_default_trees = any(part.estimator is None for part in ensembles)
+    return has_default_trees or any(hasattr(part, "max_depth") for part in parts_of(estimator))
 
 
 def takes_series(estimator: Any) -> bool:

@@ -30,27 +30,22 @@ def fit_with_levels(
     if space is not None:
         names = list(compress(space.names, space.categorical))
     else:
-        names = (
-            list(table.select_dtypes(exclude=["number", "bool"])) if hasattr(table, "iloc") else []
-        )
+        has_types = isinstance(table, pd.DataFrame)
+        names = list(table.select_dtypes(exclude=["number", "bool"])) if has_types else []
     parts = unwrap(estimator)
-    if not names or (
-        isinstance(parts.model, GaussianProcess | ParametricModel) and not parts.steps
-    ):
+    takes_levels = isinstance(parts.model, GaussianProcess | ParametricModel) and not parts.steps
+    if not names or takes_levels:
         return fit(estimator, table)
     # Levels that look like numbers would be taken as numbers without an error.
-    numeric = [
-        name for name in names if np.isfinite(list(map(number_or_nan, table[name].unique()))).any()
-    ]
+    numeric = [n for n in names if np.isfinite(list(map(number_or_nan, table[n].unique()))).any()]
     probe = table.astype(dict.fromkeys(numeric, str))
     probe[numeric] = "level " + probe[numeric]
     errors = []
     for attempt in range(3):
         try:
             if attempt == 1:
-                return fit(
-                    Pipeline([("levels", _encoder(names)), ("model", clone(estimator))]), table
-                )
+                steps = [("levels", _encoder(names)), ("model", clone(estimator))]
+                return fit(Pipeline(steps), table)
             fitted = fit(clone(estimator), table if attempt else probe)
             return fit(estimator, table) if numeric and not attempt else fitted
         except (AttributeError, LookupError, TypeError, ValueError) as error:

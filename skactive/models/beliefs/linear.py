@@ -36,10 +36,8 @@ class LinearBelief(RegressionBelief):
         return np.sqrt(2 / np.pi * total) * input_lengths(self._model, features)
 
     def _model_posteriors(self, features: Rows) -> list[Posterior]:
-        means, rows = (
-            self._model.predict(features).reshape(n_rows(features), -1),
-            as_matrix(features),
-        )
+        rows = as_matrix(features)
+        means = self._model.predict(features).reshape(n_rows(features), -1)
         values, vectors = self._spectrum
         level = np.full((len(means), int(self._has_intercept)), self._weights.sum() ** -0.5)
         if self._is_primal:
@@ -50,9 +48,7 @@ class LinearBelief(RegressionBelief):
             explained = self._inner(rows, self._train) * np.sqrt(self._weights) @ vectors
             explained /= np.sqrt(self._penalty * (values + self._penalty))
             lengths = row_norms(rows, squared=True) - 2 * (rows @ self._centre)
-            prior = (lengths + self._centre @ self._centre) / self._penalty + np.sum(
-                level**2, axis=1
-            )
+            prior = (lengths + self._centre @ self._centre) / self._penalty + (level**2).sum(axis=1)
             variance = np.maximum(prior - row_norms(explained, squared=True), 0.0)
             unit_noise = Posterior(means, variance, 1.0, level, explained, self._kernel, rows)
         return list(map(partial(rescaled, unit_noise), means.T, np.sqrt(self._noises)))
@@ -92,9 +88,8 @@ class LinearBelief(RegressionBelief):
         train, roots = self._train, np.sqrt(self._weights)[:, None]
         check_memory(24 * min(train.shape) * len(roots), "A linear model's uncertainty")
         if self._is_primal:
-            weighted = (
-                (train.toarray() if sparse.issparse(train) else train) - self._centre
-            ) * roots
+            dense = train.toarray() if sparse.issparse(train) else train
+            weighted = (dense - self._centre) * roots
             gram = weighted.T @ weighted
         else:
             gram = self._inner(train, train) * roots * roots.T
@@ -125,16 +120,13 @@ class LinearBelief(RegressionBelief):
 
 def is_plain_ridge(model: Any) -> bool:
     """Whether a model solves the least-squares problem that is assumed here."""
-    free = (
-        "alphas cv scoring gcv_mode store_cv_results alpha_1 alpha_2 lambda_1 lambda_2 alpha_init"
-    )
-    free += (
-        " lambda_init compute_score fit_intercept copy_X tol max_iter n_jobs verbose random_state"
-    )
+    free = """alphas cv scoring gcv_mode store_cv_results alpha_1 alpha_2 lambda_1 lambda_2 n_jobs
+        alpha_init lambda_init compute_score fit_intercept copy_X tol max_iter verbose
+        random_state alpha"""
     is_known = type(model) in (LinearRegression, Ridge, RidgeCV, BayesianRidge)
     if not is_known or np.ndim(getattr(model, "alpha", 0)):
         return False
-    return has_settings(model, free + " alpha", solver=("svd", "cholesky", "lsqr", "sparse_cg"))
+    return has_settings(model, free, solver=("svd", "cholesky", "lsqr", "sparse_cg"))
 
 
 def input_lengths(model: Any, features: Rows) -> Floats:

@@ -51,9 +51,8 @@ class LogisticBelief(ClassBelief):
         return int(np.clip(20_000_000 // work, 100, most))
 
     def outcomes(self, candidates: Rows, targets: Rows, n_jobs: int | None) -> Iterator[Fantasies]:
-        update = (
-            self._update if self._parts.refits_alone else partial(super().outcomes, n_jobs=n_jobs)
-        )
+        refit = partial(super().outcomes, n_jobs=n_jobs)
+        update = self._update if self._parts.refits_alone else refit
         return update(candidates, targets)
 
     def _update(self, candidates: Rows, targets: Rows) -> Iterator[Fantasies]:
@@ -84,9 +83,7 @@ class LogisticBelief(ClassBelief):
         slopes = _curvature(logits)
         output = _weighted_gram(slopes @ slopes, inputs) / len(inputs)
         spread, k = laplace.covariance, len(logits)
-        forms = [
-            form.reshape(k, -1, k, inputs.shape[1]) for form in (spread, spread @ output @ spread)
-        ]
+        forms = np.reshape([spread, spread @ output @ spread], (2, k, -1, k, inputs.shape[1]))
 
         def reduction(rows: Rows) -> Floats:
             inputs, logits = laplace.read(self.features(rows))

@@ -111,7 +111,5 @@ def _grow_forest(belief: Belief, labelled: Floats) -> Any:
     else:
         return None  # every node would hold a value for each class
     most = _MOST_ROWS_PER_TREE if len(labelled) > _MOST_ROWS_PER_TREE else None
-    forest = RandomForestRegressor(
-        _GROWN_TREES, max_features=share, max_samples=most, random_state=belief.seed
-    )
-    return forest.fit(labelled, targets, belief.weight)
+    forest = RandomForestRegressor(_GROWN_TREES, max_features=share, max_samples=most)
+    return forest.set_params(random_state=belief.seed).fit(labelled, targets, belief.weight)

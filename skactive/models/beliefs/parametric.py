@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from skactive.inputs import Floats, Rows, concat_rows, n_rows
+from skactive.inputs import Floats, Rng, Rows, concat_rows, n_rows
 from skactive.models.bayesian.linear import nuisance_posterior
 from skactive.models.bayesian.parametric import current_posterior, output_posteriors, read_factors
 from skactive.models.beliefs.gaussian import NativeBelief
@@ -31,7 +31,7 @@ class LinearModelBelief(NativeBelief):
 class ParametricBelief(NativeBelief):
     """Belief of a ``ParametricModel``, whose information gain has no closed form."""
 
-    def information(self, X: Rows, targets: Any, rng: np.random.Generator) -> Floats:
+    def information(self, X: Rows, targets: Any, rng: Rng) -> Floats:
         """The expected information gain about the targets from each row alone."""
         return parametric_gain(self._model, self.features(X), False, targets, rng).value
 
@@ -40,7 +40,7 @@ class ParametricBelief(NativeBelief):
         candidates: Rows,
         pending: Rows | None,
         targets: Any,
-        rng: np.random.Generator,
+        rng: Rng,
         choose: Callable[[Callable[[list[int]], Lookahead], FactorValues], Result],
     ) -> Result:
         """Call ``choose(start, runs)``, over the parameters that are defined at every row.

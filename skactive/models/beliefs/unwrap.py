@@ -13,7 +13,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import PolynomialFeatures
-from sklearn.utils import get_tags
+from sklearn.utils import Tags, get_tags
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 from sklearn.utils.validation import check_is_fitted
 
@@ -154,11 +154,16 @@ def parts_of(estimator: Any) -> list[Any]:
 def needs_targets(step: Any) -> bool:
     """Whether a step, or any estimator inside it, learns from targets."""
     # SelectKBest and its kin do not say so by their tags, since a score may ignore the targets.
-    return any(
-        get_tags(part).target_tags.required or hasattr(part, "score_func")
-        for part in parts_of(step)
-        if not isinstance(part, FrozenEstimator)
-    )
+    parts = [part for part in parts_of(step) if not isinstance(part, FrozenEstimator)]
+    return any(get_tags(part).target_tags.required or hasattr(part, "score_func") for part in parts)
+
+
+def with_tags_of(estimator: Any, tags: Tags) -> Tags:
+    """Let a wrapper's tags say what its estimator takes and does."""
+    inner = get_tags(estimator)
+    shared = "estimator_type", "input_tags", "classifier_tags", "regressor_tags"
+    targets = replace(inner.target_tags, required=True)
+    return replace(tags, target_tags=targets, **{name: getattr(inner, name) for name in shared})
 
 
 def fit_router(owner: Any, estimator: Any) -> MetadataRouter:

@@ -48,10 +48,8 @@ class Evidence:
         factor = prior.basis.coordinate_factor
         x = self.coordinates / kernel.length_scale[factor]
         squared = squared_distances(x, x)
-        (matern_part, slope), rbf_part = (
-            matern(squared, kernel.matern_variance),
-            rbf(squared, kernel.rbf_variance),
-        )
+        matern_part, slope = matern(squared, kernel.matern_variance)
+        rbf_part = rbf(squared, kernel.rbf_variance)
         noise = np.exp(vector[ENTRY.noise]) * self.relative_noise
         outlier_noise = np.exp(vector[ENTRY.outlier_noise]) * self.outliers
         covariance = (terms * kernel.weights) @ terms.T

@@ -39,9 +39,7 @@ class Basis:
         self.n_factors, self.trend = len(n_levels), trend
         self.numbers = np.flatnonzero(n_levels == 0)
         self.level_factor = np.repeat(np.arange(len(n_levels)), n_levels)
-        self.level = np.arange(len(self.level_factor)) - np.repeat(
-            np.cumsum(n_levels) - n_levels, n_levels
-        )
+        self.level = np.concatenate([np.arange(count) for count in n_levels])
         self.coordinate_factor = np.concatenate([self.numbers, self.level_factor])
 
         k = len(self.numbers)

@@ -68,9 +68,8 @@ class LatentProcess:
             outliers = outliers | (surprise == surprise.max())
             rival_loss, vector = Evidence(prior, unit, scaled, outliers).minimise(prior.mean)
             is_extreme = scaled.is_emphasised(int(surprise.argmax()))
-            if loss - rival_loss < (
-                _OUTLIER_EVIDENCE_AT_EMPHASIS if is_extreme else _OUTLIER_EVIDENCE
-            ):
+            needed = _OUTLIER_EVIDENCE_AT_EMPHASIS if is_extreme else _OUTLIER_EVIDENCE
+            if loss - rival_loss < needed:
                 break
             loss, fitted = rival_loss, cls.at(vector, prior, unit, scaled, outliers)
         return fitted
@@ -103,11 +102,5 @@ class LatentProcess:
         cross = self.kernel(inputs, self.inputs)
         explained = blas.dtrmm(1.0, self.whitener, cross.T, lower=True, overwrite_b=True).T
         variance = self.kernel.diagonal(inputs) - np.einsum("ij,ij->i", explained, explained)
-        return Posterior(
-            mean=explained @ (self.whitener @ self.targets),
-            variance=np.maximum(variance, 0.0),
-            noise=self.noise,
-            explained=explained,
-            kernel=self.kernel,
-            inputs=inputs,
-        )
+        mean, variance = explained @ (self.whitener @ self.targets), np.maximum(variance, 0.0)
+        return Posterior(mean, variance, self.noise, None, explained, self.kernel, inputs)

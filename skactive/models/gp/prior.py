@@ -101,6 +101,5 @@ class Hyperprior:
         values = np.exp(vector)
         weights = self.term_share * np.exp(self.term_map @ vector)
         lengths = values[: self.basis.n_factors]
-        return Kernel(
-            self.basis, lengths, values[ENTRY.matern_variance], values[ENTRY.rbf_variance], weights
-        )
+        variances = values[ENTRY.matern_variance], values[ENTRY.rbf_variance]
+        return Kernel(self.basis, lengths, *variances, weights)

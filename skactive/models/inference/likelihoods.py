@@ -13,7 +13,7 @@ import numpy as np
 from scipy import stats
 from scipy.special import gammaln, ndtr
 
-from skactive.inputs import Bools, Floats, Ints
+from skactive.inputs import Bools, Floats, Ints, Rng
 
 #: Stands for log(0), so that a count of zero times it is still zero.
 LOG_ZERO = -1e200
@@ -47,7 +47,7 @@ class Predictive:
         """Turn standard normals into measurements, which keeps an even spread even."""
         raise NotImplementedError
 
-    def simulate(self, normals: Floats, rng: np.random.Generator) -> Floats:
+    def simulate(self, normals: Floats, rng: Rng) -> Floats:
         """Draw measurements the quickest way, which for counts leaves the normals aside."""
         return self.quantile(normals)
 
@@ -136,7 +136,7 @@ class Poisson(Counts):
     def quantile(self, normals: Floats) -> Floats:
         return self._counts(lambda rate: stats.poisson.ppf(_chances(normals), rate), normals)
 
-    def simulate(self, normals: Floats, rng: np.random.Generator) -> Floats:
+    def simulate(self, normals: Floats, rng: Rng) -> Floats:
         return self._counts(rng.poisson, normals)
 
     def _counts(self, draw: Callable[[Floats], Any], normals: Floats) -> Floats:
@@ -175,7 +175,7 @@ class Binomial(Counts):
         chance = np.where(self.mean < 1e-20, 0.0, self.mean / self.scale)
         return np.asarray(stats.binom.ppf(_chances(normals), self.scale, chance))
 
-    def simulate(self, normals: Floats, rng: np.random.Generator) -> Floats:
+    def simulate(self, normals: Floats, rng: Rng) -> Floats:
         return np.asarray(rng.binomial(self.scale.astype(int), self.mean / self.scale), dtype=float)
 
     def stabilise(self, y: Floats) -> Floats:

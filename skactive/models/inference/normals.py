@@ -9,14 +9,14 @@ from scipy.spatial.distance import cdist
 from scipy.special import ndtri, softmax
 from scipy.stats import qmc
 
-from skactive.inputs import Bools, Floats, Ints
+from skactive.inputs import Bools, Floats, Ints, Rng
 from skactive.linalg import safe_cholesky
 
 _SOBOL_BITS = 30
 _DRAWS_PER_MATCHED_DIMENSION = 4
 
 
-def sobol_normals(rng: np.random.Generator, sets: int, size: int, dimensions: int) -> Floats:
+def sobol_normals(rng: Rng, sets: int, size: int, dimensions: int) -> Floats:
     """Independent sets of quasi-random standard normals, of shape (sets, size, dimensions)."""
     engines = (qmc.Sobol(dimensions, bits=_SOBOL_BITS, rng=rng) for _ in range(sets))
     points = np.stack([engine.random_base2((size - 1).bit_length())[:size] for engine in engines])
@@ -84,7 +84,7 @@ class Mixture:
     components: Normal
 
     @classmethod
-    def of_patches(cls, points: Floats, count: int, rng: np.random.Generator) -> Self:
+    def of_patches(cls, points: Floats, count: int, rng: Rng) -> Self:
         """Fit a normal to the points nearest to each of some random ones among them."""
         whitened = Normal.fit(points).whiten(points)
         nearest = cdist(whitened, rng.choice(whitened, count), "sqeuclidean").argmin(axis=1)
@@ -105,19 +105,16 @@ class Mixture:
         """The distribution of some of the coordinates."""
         return type(self)(self.weights, self.components.marginal(kept))
 
-    def draw(self, normals: Floats, rng: np.random.Generator) -> Floats:
+    def draw(self, normals: Floats, rng: Rng) -> Floats:
         """Turn standard normals of shape (..., m, d) into draws."""
         chosen = assign_components(self.weights, normals.shape[:-1], rng)
         return _colour_each(self.components.mean[chosen], self.components.root[chosen], normals)
 
-    def draw_given(
-        self, fixed: Bools, values: Floats, normals: Floats, rng: np.random.Generator
-    ) -> Floats:
+    def draw_given(self, fixed: Bools, values: Floats, normals: Floats, rng: Rng) -> Floats:
         """Draw the other coordinates, (groups, m, free), for each row of the fixed ones."""
         fit = self.components.marginal(fixed).log_density(values).T
-        chosen = assign_components(
-            softmax(fit + np.log(self.weights), axis=1), normals.shape[:-1], rng
-        )
+        weights = softmax(fit + np.log(self.weights), axis=1)
+        chosen = assign_components(weights, normals.shape[:-1], rng)
         free = self.components.given(fixed, values)
         means = free.mean[chosen, np.arange(len(values))[:, None]]
         return _colour_each(means, free.root[chosen, 0], normals)
@@ -131,7 +128,7 @@ class Mixture:
         return Normal(self.weights @ means, safe_cholesky(np.tensordot(self.weights, spreads, 1)))
 
 
-def assign_components(weights: Floats, shape: tuple[int, ...], rng: np.random.Generator) -> Ints:
+def assign_components(weights: Floats, shape: tuple[int, ...], rng: Rng) -> Ints:
     """Assign a component to each draw, in the right proportions in any stretch of draws."""
     places = (golden * np.arange(shape[-1]) + rng.uniform(size=(*shape[:-1], 1))) % 1
     limits = np.cumsum(weights, axis=-1)[..., None, :-1]

@@ -8,7 +8,7 @@ from typing import Self, TypeVar
 
 import numpy as np
 
-from skactive.inputs import Bools, Floats
+from skactive.inputs import Bools, Floats, Rng
 from skactive.models.inference.likelihoods import LOG_ZERO, Predictive
 from skactive.models.inference.normals import Normal, sobol_normals
 from skactive.models.inference.simulator import FactorValues, Simulator
@@ -95,7 +95,7 @@ class ParticlePosterior:
         """The log of the prior times the likelihood of the results, and of ``more`` of them."""
         return self.simulator.prior.log_density(z) + self.log_likelihood(z, [*self.results, *more])
 
-    def updated(self, new: Results, n_draws: int, rng: np.random.Generator) -> Self:
+    def updated(self, new: Results, n_draws: int, rng: Rng) -> Self:
         """The posterior after more results."""
         if self.particles is None:
             start = self.draw(sobol_normals(rng, 1, n_draws, self.n_parameters), rng)
@@ -112,7 +112,7 @@ class ParticlePosterior:
         evidence = bridge_evidence(particles, after.log_density, guess, rng)
         return replace(after, log_evidence=evidence)
 
-    def draw(self, normals: Floats, rng: np.random.Generator) -> Floats:
+    def draw(self, normals: Floats, rng: Rng) -> Floats:
         """Draw points (sets, size, d) that are spread as evenly as ``normals``, where possible."""
         if self.particles is None:
             return self.simulator.prior.whitened.draw(normals, rng)
@@ -124,9 +124,7 @@ class ParticlePosterior:
         population.independent_step(normals.reshape(start.shape))
         return population.z.reshape(normals.shape)
 
-    def draw_given(
-        self, fixed: Bools, z: Floats, normals: Floats, rng: np.random.Generator
-    ) -> Floats:
+    def draw_given(self, fixed: Bools, z: Floats, normals: Floats, rng: Rng) -> Floats:
         """Draw a group of points for each row of ``z`` that agrees with it where ``fixed``."""
         free = self.simulator.prior.whitened.draw_given(fixed, z[:, fixed], normals, rng)
         groups = with_free(z[:, None], ~fixed, free)
@@ -135,12 +133,7 @@ class ParticlePosterior:
         return ParticlePosterior(self.simulator).condition(groups, ~fixed, [], self.results, rng)
 
     def condition(
-        self,
-        groups: Floats,
-        free: Bools,
-        seen: Sequence[Results],
-        new: Sequence[Results],
-        rng: np.random.Generator,
+        self, groups: Floats, free: Bools, seen: Sequence[Results], new: Sequence[Results], rng: Rng
     ) -> Floats:
         """Move the free parameters of groups that reflect ``seen`` to reflect ``new`` too."""
         anchor = groups[:, :1]
@@ -165,7 +158,7 @@ class ParticlePosterior:
         return outcomes
 
     def where_defined(
-        self, runs: FactorValues, compute: Callable[[Self], Result], rng: np.random.Generator
+        self, runs: FactorValues, compute: Callable[[Self], Result], rng: Rng
     ) -> Result:
         """Compute something; if need be, without the parameters that are undefined at ``runs``."""
         try:
@@ -182,7 +175,7 @@ class ParticlePosterior:
         self,
         runs: FactorValues,
         compute: Callable[[FactorValues, Self], Sequence[Result]],
-        rng: np.random.Generator,
+        rng: Rng,
     ) -> Sequence[Result]:
         """The same with a result per run, for which only that run rules parameters out."""
         try:

@@ -12,14 +12,8 @@ from sklearn.mixture import GaussianMixture
 
 from skactive.inputs import Floats, read_numbers
 from skactive.linalg import safe_cholesky
+from skactive.models.inference import quantiles
 from skactive.models.inference.normals import Mixture, Normal
-from skactive.models.inference.quantiles import (
-    Affine,
-    Exponential,
-    Levels,
-    Quantiles,
-    make_quantiles,
-)
 
 _FEW_VALUES = 50
 _MOST_COMPONENTS = 12
@@ -27,7 +21,7 @@ _MOST_TABLE_ROWS = 20_000
 _ATOM_WIDTH = 1e-5
 
 
-def fit_draws(table: pd.DataFrame) -> tuple[list[Quantiles], Mixture]:
+def fit_draws(table: pd.DataFrame) -> tuple[list[quantiles.Quantiles], Mixture]:
     """Return each column's map, and the distribution of the whitened parameters."""
     if table.empty:
         raise ValueError(f"The table of prior draws is empty; its shape is {table.shape}.")
@@ -36,22 +30,22 @@ def fit_draws(table: pd.DataFrame) -> tuple[list[Quantiles], Mixture]:
     draws = rng.permutation(draws)[:_MOST_TABLE_ROWS]
     is_list = len(np.unique(draws, axis=0)) <= _FEW_VALUES
     within = np.full(draws.shape, 0.5) if is_list else rng.uniform(size=draws.shape)
-    quantiles, columns = zip(*map(_fit_marginal, draws.T, within.T), strict=True)
+    marginals, columns = zip(*map(_fit_marginal, draws.T, within.T), strict=True)
     scores = np.column_stack(columns)
     if is_list:
         atoms, counts = np.unique(scores, axis=0, return_counts=True)
         roots = np.tile(_ATOM_WIDTH * np.eye(table.shape[1]), (len(atoms), 1, 1))
-        return list(quantiles), Mixture(counts / len(draws), Normal(atoms, roots))
-    return list(quantiles), _fit_mixture(scores)
+        return list(marginals), Mixture(counts / len(draws), Normal(atoms, roots))
+    return list(marginals), _fit_mixture(scores)
 
 
-def _fit_marginal(draws: Floats, within: Floats) -> tuple[Quantiles, Floats]:
+def _fit_marginal(draws: Floats, within: Floats) -> tuple[quantiles.Quantiles, Floats]:
     """Choose the map that makes a column most nearly normal, and return it with its values."""
     values, level, counts = np.unique(draws, return_inverse=True, return_counts=True)
     if len(values) <= _FEW_VALUES:
         below = np.cumsum(counts) - counts
         scores = ndtri((below[level] + within * counts[level]) / len(draws))
-        return Levels(values, ndtri(below[1:] / len(draws))), scores
+        return quantiles.Levels(values, ndtri(below[1:] / len(draws))), scores
     low, high = values[0], values[-1]
     margin = (high - low) / len(values)
     # The range is widened a little, but not past zero or one, where a model may end.
@@ -60,12 +54,12 @@ def _fit_marginal(draws: Floats, within: Floats) -> tuple[Quantiles, Floats]:
     bounded = stats.uniform(start, stop - start)
     is_positive = low > 0
     plain = np.log(draws) if is_positive else draws
-    line = Affine(float(plain.mean()), float(plain.std()))
+    line = quantiles.Affine(float(plain.mean()), float(plain.std()))
     scores = (plain - line.centre) / line.spread
     fit = np.mean(stats.norm.logpdf(scores) - is_positive * plain) - np.log(line.spread)
     if fit < -np.log(stop - start):
-        return make_quantiles(bounded), np.clip(ndtri(bounded.cdf(draws)), -5.0, 5.0)
-    return (Exponential(0.0, line) if is_positive else line), scores
+        return quantiles.make_quantiles(bounded), np.clip(ndtri(bounded.cdf(draws)), -5.0, 5.0)
+    return (quantiles.Exponential(0.0, line) if is_positive else line), scores
 
 
 def _fit_mixture(scores: Floats) -> Mixture:

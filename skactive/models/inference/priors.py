@@ -47,11 +47,8 @@ class ParameterPrior:
     def extended(self, other: "ParameterPrior") -> "ParameterPrior":
         """Add parameters that are independent of these and have a single component."""
         count, size = len(self.names), len(self.names) + len(other.names)
-        weights, ours, theirs = (
-            self.whitened.weights,
-            self.whitened.components,
-            other.whitened.components,
-        )
+        weights, ours = self.whitened.weights, self.whitened.components
+        theirs = other.whitened.components
         means, roots = np.zeros((len(weights), size)), np.zeros((len(weights), size, size))
         means[:, :count], roots[:, :count, :count] = ours.mean, ours.root
         means[:, count:], roots[:, count:, count:] = theirs.mean, theirs.root

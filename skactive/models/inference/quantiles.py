@@ -62,9 +62,8 @@ class ExactQuantiles:
 
     def __call__(self, z: Floats) -> Floats:
         given = self.distribution
-        lower, upper = (
-            (given.ppf, given.isf) if hasattr(given, "ppf") else (given.icdf, given.iccdf)
-        )
+        is_classic = hasattr(given, "ppf")
+        lower, upper = (given.ppf, given.isf) if is_classic else (given.icdf, given.iccdf)
         # Probabilities near one lose their digits, so each side is read from its own tail.
         tail = ndtr(-np.abs(z))
         return np.where(z < 0, lower(tail), upper(tail))

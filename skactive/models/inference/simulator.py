@@ -10,19 +10,8 @@ import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
 from sklearn.utils import check_array
 
-from skactive.inputs import (
-    Array,
-    Bools,
-    Floats,
-    Ints,
-    Rows,
-    as_frame,
-    cell_error,
-    check_choice,
-    check_count,
-    read_numbers,
-    select_columns,
-)
+from skactive.inputs import Array, Bools, Floats, Ints, Rows, check_choice, check_count
+from skactive.inputs.tables import as_frame, cell_error, read_numbers, select_columns
 from skactive.models.inference.likelihoods import Binomial, Gaussian, Poisson, Predictive
 from skactive.models.inference.priors import is_distribution, make_prior
 
@@ -167,9 +156,8 @@ class Simulator:
         array = check_array(X, ensure_2d=not is_lone_factor, ensure_min_samples=0, input_name="X")
         array = array[:, None] if array.ndim == 1 else array
         width = array.shape[1]
-        if width < len(self.required) or (
-            width > len(self.factors) and not self.function.takes_any
-        ):
+        most = np.inf if self.function.takes_any else len(self.factors)
+        if not len(self.required) <= width <= most:
             raise ValueError(f"X has {width} unnamed columns, but the factors are {self.factors}.")
         names = self.required if width == len(self.required) else self.factors[:width]
         return pd.DataFrame(array, columns=names + [f"x{j}" for j in range(len(names), width)])

@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import expit
 
-from skactive.inputs import Bools, Floats, Ints
+from skactive.inputs import Bools, Floats, Ints, Rng
 from skactive.models.inference.normals import Mixture, Normal, sobol_normals, standard_log_density
 
 LogDensity = Callable[[Floats], Floats]
@@ -27,9 +27,7 @@ _BEST_ACCEPTANCE = 0.3
 class Population:
     """Particles whose target is ``log_base + power * log_new``, starting at a power of zero."""
 
-    def __init__(
-        self, z: Floats, log_base: LogDensity, log_new: LogDensity, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, z: Floats, log_base: LogDensity, log_new: LogDensity, rng: Rng) -> None:
         self.z, self.log_base, self.log_new, self.rng = z, log_base, log_new, rng
         self.base, self.new = log_base(z), log_new(z)
         self.power = np.zeros((len(z), 1))
@@ -122,7 +120,7 @@ class Population:
         return accepted
 
 
-def resample(weights: Floats, rng: np.random.Generator) -> Ints:
+def resample(weights: Floats, rng: Rng) -> Ints:
     """Systematic resampling of each row."""
     rows, size = weights.shape
     limits = np.cumsum(weights, axis=1)
@@ -131,9 +129,7 @@ def resample(weights: Floats, rng: np.random.Generator) -> Ints:
     return np.repeat(np.tile(np.arange(size), rows), copies.ravel()).reshape(rows, size)
 
 
-def bridge_evidence(
-    z: Floats, log_density: LogDensity, guess: float, rng: np.random.Generator
-) -> float:
+def bridge_evidence(z: Floats, log_density: LogDensity, guess: float, rng: Rng) -> float:
     """Refine the log integral of a density from draws of it, by bridge sampling."""
     fitted, ours = np.array_split(z, 2)
     normals = sobol_normals(rng, 1, *ours.shape)[0]

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import softmax
 
-from skactive.inputs import Floats, Rows, Seed, as_generator, check_count
+from skactive.inputs import Floats, Rng, Rows, Seed, as_generator, check_count
 from skactive.models.bayesian.parametric import ParametricModel, current_posterior, read_factors
 from skactive.models.inference.normals import log_sum_exp
 from skactive.models.inference.particles import ParticlePosterior
@@ -108,18 +108,14 @@ def model_information_gain(
     tables = [read_factors(model, X, state) for model, state in zip(rivals, states, strict=True)]
     if not len(tables[0]):
         return exact_gain(0.0 if joint else np.empty(0))
-    kinds = [
-        (s.simulator.family, s.simulator.count_outputs(t))
-        for s, t in zip(states, tables, strict=True)
-    ]
+    pairs = list(zip(states, tables, strict=True))
+    kinds = [(state.simulator.family, state.simulator.count_outputs(runs)) for state, runs in pairs]
     if len(set(kinds)) > 1:
         raise ValueError("The models must share a likelihood and a number of outputs.")
     experiments = [slice(None)] if joint else [slice(row, row + 1) for row in range(len(tables[0]))]
     measurements = kinds[0][1] * (len(tables[0]) if joint else 1)
-    draws = [
-        state.where_defined(runs, partial(_checked_draws, runs, measurements, n_draws, rng), rng)
-        for state, runs in zip(states, tables, strict=True)
-    ]
+    draw = partial(_checked_draws, measurements, n_draws, rng)
+    draws = [state.where_defined(runs, partial(draw, runs), rng) for state, runs in pairs]
     estimates = []
     for rows in experiments:
         runs = [table.take(rows) for table in tables]
@@ -136,11 +132,7 @@ def _named(models: Models) -> dict[Any, Any]:
 
 
 def _checked_draws(
-    runs: FactorValues,
-    measurements: int,
-    n_draws: int,
-    rng: np.random.Generator,
-    posterior: ParticlePosterior,
+    measurements: int, n_draws: int, rng: Rng, runs: FactorValues, posterior: ParticlePosterior
 ) -> Draws:
     draws = Draws(posterior, measurements, n_draws, rng)
     both = np.hstack([draws.outer, draws.inner])

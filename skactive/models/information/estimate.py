@@ -9,14 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from skactive.inputs import (
-    Bools,
-    Floats,
-    Rows,
-    Seed,
-    as_generator,
-    check_choice,
-)
+from skactive.inputs import Bools, Floats, Rows, Seed, as_generator, check_choice
 from skactive.models.bayesian.parametric import ParametricModel, current_posterior, read_factors
 from skactive.models.inference.particles import ParticlePosterior
 from skactive.models.inference.simulator import FactorValues

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
-from skactive.inputs import Bools, Floats
+from skactive.inputs import Bools, Floats, Rng
 from skactive.linalg import safe_cholesky
 from skactive.models.inference.likelihoods import Gaussian, Predictive
 from skactive.models.inference.normals import (
@@ -87,7 +87,7 @@ def log_integral(
     free: Bools,
     starts: Floats,
     n_draws: int,
-    rng: np.random.Generator,
+    rng: Rng,
 ) -> Bracket:
     """Integrate over the free parameters, holding the rest at those of ``own`` (n, d)."""
     anchor, size = own[:, None], len(own)

@@ -8,7 +8,7 @@ targets, and what a run teaches those is subtracted.
 
 import numpy as np
 
-from skactive.inputs import Bools, Floats, draw_seed
+from skactive.inputs import Bools, Floats, Rng, draw_seed
 from skactive.models.inference.normals import match_moments, sobol_normals
 from skactive.models.inference.particles import ParticlePosterior, Results, appended
 from skactive.models.inference.simulator import FactorValues
@@ -26,9 +26,7 @@ _NESTED_REACH = 3.0
 class Lookahead:
     """Possible posteriors after the runs that are planned."""
 
-    def __init__(
-        self, posterior: ParticlePosterior, targets: Bools, rng: np.random.Generator
-    ) -> None:
+    def __init__(self, posterior: ParticlePosterior, targets: Bools, rng: Rng) -> None:
         self.posterior, self.rng = posterior, rng
         size = posterior.n_parameters
         # Each stretch of a Sobol sequence is itself evenly spread.
@@ -39,9 +37,8 @@ class Lookahead:
         self.free, self.groups = [np.ones(size, dtype=bool)], [draws[1:]]
         if not targets.all():
             self.free.append(~targets)
-            self.groups.append(
-                posterior.draw_given(targets, self.truths, normals[1:, :, ~targets], rng)
-            )
+            nuisance = normals[1:, :, ~targets]
+            self.groups.append(posterior.draw_given(targets, self.truths, nuisance, rng))
 
     def plan(self, runs: FactorValues) -> None:
         """Imagine the results of more runs."""
@@ -79,19 +76,16 @@ class Lookahead:
     def _scalar_gains(self, groups: Floats, runs: FactorValues, seed: int) -> Floats:
         gains = group_gains(self.posterior, groups, runs)
         if (sharp := np.flatnonzero(np.isnan(gains).any(axis=1))).size:
-            rough = sharp_gains(
-                self.posterior, groups, runs.take(sharp), np.random.default_rng(seed)
-            )
+            rng = np.random.default_rng(seed)
+            rough = sharp_gains(self.posterior, groups, runs.take(sharp), rng)
             gains[sharp] = np.where(np.isnan(gains[sharp]), rough, gains[sharp])
         return gains
 
     def _vector_gains(self, groups: Floats, runs: FactorValues, seed: int) -> Floats:
         gains = np.empty((len(runs), len(groups)))
         for row in range(len(runs)):
-            rng, outcomes = (
-                np.random.default_rng(seed),
-                self.posterior.outcomes(groups, runs.take([row])),
-            )
+            rng = np.random.default_rng(seed)
+            outcomes = self.posterior.outcomes(groups, runs.take([row]))
             y = outcomes.simulate(rng.standard_normal(outcomes.mean.shape), rng)
             for index in range(len(groups)):
                 fit = outcomes.of_set(index).cross_log_prob(y[:, index, :_RESULTS_PER_GROUP])

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 
-from skactive.inputs import Bools, Floats, check_memory
+from skactive.inputs import Bools, Floats, Rng, check_memory
 from skactive.models.inference.normals import log_sum_exp, match_moments, sobol_normals
 from skactive.models.inference.particles import ParticlePosterior, Results
 from skactive.models.inference.simulator import PIECE, FactorValues
@@ -52,11 +52,7 @@ class Draws:
     """Outer and inner draws, made once and shared by all candidates."""
 
     def __init__(
-        self,
-        posterior: ParticlePosterior,
-        measurements: int,
-        n_draws: int,
-        rng: np.random.Generator,
+        self, posterior: ParticlePosterior, measurements: int, n_draws: int, rng: Rng
     ) -> None:
         size = posterior.n_parameters
         check_memory(100 * n_draws * (size + measurements), f"{measurements:,} joint measurements")
@@ -113,12 +109,10 @@ class Draws:
         starts = self._starts(runs, y[..., :size], effort.starts)
         measured = y[..., :size].reshape(len(runs), -1, len(outer), 1)
         step = max(1, 4 * PIECE // (max(effort.draws, effort.starts * len(free)) * len(free)))
-        parts = []
+        parts, posterior, rng = [], self.posterior, self.rng
         for part in (slice(first, first + step) for first in range(0, len(outer), step)):
             own, results = outer[part], [Results(runs, measured[:, :, part])]
-            after = log_integral(
-                self.posterior, results, own, free, starts[part], effort.draws, self.rng
-            )
+            after = log_integral(posterior, results, own, free, starts[part], effort.draws, rng)
             parts.append(after - self._log_mass(own, free, effort))
         low, high = np.concatenate([[part.low, part.high] for part in parts], axis=1)
         return Bracket(low.reshape(SETS, size), high.reshape(SETS, size))
@@ -129,9 +123,8 @@ class Draws:
         if free.all():
             return Bracket.exact(np.full(len(own), posterior.log_evidence))
         if not posterior.results:
-            return Bracket.exact(
-                posterior.simulator.prior.whitened.marginal(~free).log_density(own[:, ~free])
-            )
+            marginal = posterior.simulator.prior.whitened.marginal(~free)
+            return Bracket.exact(marginal.log_density(own[:, ~free]))
         starts = self.rng.choice(self.inner[0], (len(own), effort.starts))
         return log_integral(posterior, [], own, free, starts, effort.draws, self.rng)
 
@@ -197,11 +190,7 @@ def weigh(fit: Floats) -> Floats:
 
 
 def plain_nested_gain(
-    posterior: ParticlePosterior,
-    runs: FactorValues,
-    targets: Bools,
-    n_draws: int,
-    rng: np.random.Generator,
+    posterior: ParticlePosterior, runs: FactorValues, targets: Bools, n_draws: int, rng: Rng
 ) -> Estimate:
     """Textbook nested Monte Carlo with as many inner as outer draws. It is too high on average."""
     size, dimensions = n_draws // SETS, posterior.n_parameters

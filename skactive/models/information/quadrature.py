@@ -10,7 +10,7 @@ import numpy as np
 from scipy.ndimage import convolve1d
 from scipy.special import digamma
 
-from skactive.inputs import Floats, Ints
+from skactive.inputs import Floats, Ints, Rng
 from skactive.models.inference.likelihoods import Counts, Gaussian, Predictive
 
 _CELLS_PER_SD = 2
@@ -57,7 +57,7 @@ def pooled_gains(outcomes: Predictive, pools: Floats) -> Floats:
     return gains
 
 
-def spacing_gain(outcomes: Predictive, rng: np.random.Generator) -> Floats:
+def spacing_gain(outcomes: Predictive, rng: Rng) -> Floats:
     """The gain from gaps between sorted, simulated measurements, however sharp.
 
     The draws must be independent. Returns one estimate per set, (rows, sets).
@@ -172,16 +172,12 @@ class _CountRule:
         self.first, self.last = low - _REACH, high + _REACH
         self.least = np.rint(outcomes.destabilise(self.first))
         self.span = np.rint(outcomes.destabilise(self.last)) - self.least + 1
-        self.needed = np.minimum(
-            self.span, np.maximum(2 * (self.last - self.first), _ALL_COUNTS)
-        ).ravel()
+        self.needed = np.clip(2 * (self.last - self.first), _ALL_COUNTS, self.span).ravel()
 
     def evaluate(self, rows: Ints, count: int) -> tuple[Floats, Floats]:
         """The log probabilities (nodes, rows, sets, draws) and log widths (nodes, rows)."""
         outcomes, steps = self.outcomes.take(rows), np.arange(float(count)).reshape(-1, 1, 1, 1)
-        spread = np.rint(
-            outcomes.destabilise(np.linspace(self.first[rows], self.last[rows], count))
-        )
+        spread = outcomes.destabilise(np.linspace(self.first[rows], self.last[rows], count)).round()
         spread = np.where(self.span[rows] <= count, self.least[rows], spread)
         nodes = np.maximum.accumulate(spread - steps) + steps
         log_prob = np.maximum(outcomes.log_prob(nodes), -100.0)

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skactive.inputs import Bools, Floats, draw_seed
+from skactive.inputs import Bools, Floats, Rng, draw_seed
 from skactive.models.inference.normals import match_moments, sobol_normals
 from skactive.models.inference.particles import ParticlePosterior
 from skactive.models.inference.simulator import FactorValues
@@ -17,11 +17,7 @@ _TARGET_VALUES = 16
 
 
 def scalar_gains(
-    posterior: ParticlePosterior,
-    runs: FactorValues,
-    targets: Bools,
-    n_draws: int,
-    rng: np.random.Generator,
+    posterior: ParticlePosterior, runs: FactorValues, targets: Bools, n_draws: int, rng: Rng
 ) -> Floats:
     """One estimate per run and set of draws, (runs, sets).
 
@@ -65,15 +61,15 @@ def group_gains(posterior: ParticlePosterior, groups: Floats, runs: FactorValues
 
 
 def sharp_gains(
-    posterior: ParticlePosterior, groups: Floats, runs: FactorValues, rng: np.random.Generator
+    posterior: ParticlePosterior, groups: Floats, runs: FactorValues, rng: Rng
 ) -> Floats:
     """The same for runs of any sharpness, less precisely. All runs get the same noise."""
     seed = draw_seed(rng)
-    return in_pieces(
-        runs,
-        groups,
-        lambda part: spacing_gain(posterior.outcomes(groups, part), np.random.default_rng(seed)),
-    )
+
+    def gains_of(part: FactorValues) -> Floats:
+        return spacing_gain(posterior.outcomes(groups, part), np.random.default_rng(seed))
+
+    return in_pieces(runs, groups, gains_of)
 
 
 def in_pieces(runs: FactorValues, z: Floats, function: Callable[[FactorValues], Floats]) -> Floats:

@@ -1,30 +1,8 @@
 """The feature functions, one module for each kind. Importing a module declares its functions."""
 
-from skactive.timeseries.functions import (
-    changes,
-    correlation,
-    distribution,
-    entropy,
-    fractal,
-    intervals,
-    kernels,
-    positions,
-    spectrum,
-    trend,
-    wavelets,
-)
+from importlib import import_module
 
+_NAMES = """distribution positions changes trend correlation entropy spectrum wavelets fractal
+    intervals kernels"""
 #: In the order of the catalogue.
-KINDS = (
-    distribution,
-    positions,
-    changes,
-    trend,
-    correlation,
-    entropy,
-    spectrum,
-    wavelets,
-    fractal,
-    intervals,
-    kernels,
-)
+KINDS = [import_module(f"{__name__}.{name}") for name in _NAMES.split()]

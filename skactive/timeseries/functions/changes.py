@@ -6,12 +6,8 @@ from skactive.inputs import Array
 from skactive.timeseries.batch import SeriesBatch, compiled, count, shared
 from skactive.timeseries.function import by_option, feature, grid
 
-_CORRIDORS = grid(
-    ql=[0.0, 0.2, 0.4, 0.6, 0.8],
-    qh=[0.2, 0.4, 0.6, 0.8, 1.0],
-    isabs=[False, True],
-    f_agg=["mean", "var"],
-)
+_CUTS = 0.0, 0.2, 0.4, 0.6, 0.8, 1.0
+_CORRIDORS = grid(ql=_CUTS[:-1], qh=_CUTS[1:], isabs=[False, True], f_agg=["mean", "var"])
 
 
 @feature(cost=1, tsfresh=True)

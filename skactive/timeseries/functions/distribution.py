@@ -9,9 +9,7 @@ from skactive.timeseries.function import feature, grid
 DECILES = grid(q=[0.1, 0.2, 0.3, 0.4, 0.6, 0.7, 0.8, 0.9])
 _BENFORD = np.log10(1 + 1 / np.arange(1, 10))
 # Parsed, not multiplied, so that 0.3 is the very number that is written with a leading 3.
-_ROUND_NUMBERS = np.array(
-    [float(f"{digit}e{power}") for power in range(-324, 310) for digit in range(1, 10)]
-)
+_ROUND_NUMBERS = np.array([float(f"{d}e{e}") for e in range(-324, 310) for d in range(1, 10)])
 
 
 @feature(cost=1, tsfresh=True)

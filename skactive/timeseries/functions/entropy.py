@@ -68,6 +68,5 @@ def _ordinal_patterns(x: SeriesBatch, size: int) -> Array:
 def permutation_entropy(x: SeriesBatch, tau: int, dimension: int) -> Array:
     """Entropy of the orders of `dimension` consecutive points, in windows `tau` apart."""
     n_windows = np.maximum((x.lengths - dimension) // tau + 1, 0)
-    return _entropy_of_runs(
-        SeriesBatch(_ordinal_patterns(x, dimension)[:, ::tau], n_windows).sorted
-    )
+    patterns = _ordinal_patterns(x, dimension)[:, ::tau]
+    return _entropy_of_runs(SeriesBatch(patterns, n_windows).sorted)

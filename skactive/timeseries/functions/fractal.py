@@ -53,11 +53,8 @@ def _fluctuation(profile: SeriesBatch, size: int) -> Array:
     t = np.arange(size) - (size - 1) / 2
     windows = windows - windows[..., :1]
     squares = np.vecdot(windows, windows)
-    left = (
-        squares
-        - np.vecdot(windows, np.ones(size)) ** 2 / size
-        - np.vecdot(windows, t) ** 2 / (t @ t)
-    )
+    level, slope = np.vecdot(windows, np.ones(size)), np.vecdot(windows, t)
+    left = squares - level**2 / size - slope**2 / (t @ t)
     residuals = SeriesBatch(left * (left > 1e-12 * squares), profile.lengths // size)
     return np.sqrt(residuals.sum / residuals.lengths / size)
 

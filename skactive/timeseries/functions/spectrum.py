@@ -44,9 +44,8 @@ def fft_aggregated(x: SeriesBatch, aggtype: Array) -> Array:
     """Moments of the coefficient's number, weighted by its amplitude."""
     amplitude = x.fourier.absolute
     numbers = np.arange(amplitude.width, dtype=float)
-    m1, m2, m3, m4 = (
-        amplitude.total(amplitude.values * numbers**power) / amplitude.sum for power in range(1, 5)
-    )
+    sums = (amplitude.total(amplitude.values * numbers**power) for power in range(1, 5))
+    m1, m2, m3, m4 = (total / amplitude.sum for total in sums)
     variance = m2 - m1**2
     spread = np.where(variance < 0.5, np.nan, variance)
     moments = {

@@ -19,12 +19,8 @@ def _fit_line(x: SeriesBatch) -> dict[str, Array]:
     slope = covariance / time_variance
     r = np.minimum(np.maximum(covariance / np.sqrt(time_variance * x.variance), -1), 1)
     stderr = np.sqrt((1 - r * r) * x.variance / time_variance / (n - 2))
-    return {
-        "slope": slope,
-        "intercept": x.mean - slope * (n - 1) / 2,
-        "rvalue": r,
-        "stderr": np.where(n == 2, 0.0, stderr),
-    }
+    intercept, stderr = x.mean - slope * (n - 1) / 2, np.where(n == 2, 0.0, stderr)
+    return {"slope": slope, "intercept": intercept, "rvalue": r, "stderr": stderr}
 
 
 @feature(grid(attr=["pvalue", "rvalue", "intercept", "slope", "stderr"]), cost=2, tsfresh=True)
