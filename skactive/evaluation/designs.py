@@ -107,6 +107,7 @@ def compare_designers(
     Returns
     -------
     Comparison
+        The curves, with a summary against random runs.
 
     Examples
     --------

@@ -111,6 +111,16 @@ def compare_strategies(
     Returns
     -------
     Comparison
+        The curves, with a summary against random labels.
+
+    See Also
+    --------
+    ActiveLearner : Label with the strategy that wins.
+    rank_methods : Summarise comparisons on several data sets.
+
+    References
+    ----------
+    Nadeau, C. and Bengio, Y. (2003). Inference for the generalization error. Machine Learning 52.
 
     Examples
     --------

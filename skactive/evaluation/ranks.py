@@ -37,6 +37,10 @@ def rank_methods(
         A row per method, best first: ``mean_rank`` (1 is best); ``wins``, ``ties`` and ``losses``
         against the baseline; the two-sided sign test's ``p_value`` and its ``verdict``.
 
+    References
+    ----------
+    Demšar, J. (2006). Statistical comparisons of classifiers over multiple data sets. JMLR 7.
+
     Examples
     --------
     >>> from sklearn.datasets import load_iris, load_wine

@@ -25,18 +25,24 @@ class Comparison:
     Returned by :func:`compare_strategies`, :func:`compare_designers` and
     :func:`compare_searches`. It prints as its summary, and as a table in a notebook.
 
-    Attributes
+    Parameters
     ----------
     steps : DataFrame
-        One row for each step of each run: ``method``, ``repeat``, ``n`` (labels, runs or trials
-        so far), ``cost`` if costs were given, every metric, and the ``seconds`` and
-        ``cpu_seconds`` so far, which leave out the time spent on scoring.
+        One row for each step of each run: ``method``, ``repeat``, ``n`` (labels, runs or trials so
+        far), ``cost`` if costs were given, every metric, and the ``seconds`` and ``cpu_seconds`` so
+        far, which leave out the time spent on scoring.
     picks : dict
         What each run chose, in order, as a DataFrame under the key ``(method, repeat)``.
     failures : DataFrame
         The ``method``, ``repeat``, ``error`` and ``traceback`` of each run that raised.
     spent, score : str
         The columns of ``steps`` that :attr:`curves` shows. :meth:`using` picks others.
+    budgeted : str
+        The column along which all runs had the same budget.
+    budgets, metrics : dict
+        The label and direction of each column that ``spent`` and ``score`` may name.
+    pairing : Pairing
+        How far the repeats overlap, which widens the intervals.
 
     Examples
     --------
@@ -88,12 +94,14 @@ class Comparison:
         Parameters
         ----------
         spent : {"n", "cost", "seconds", "cpu_seconds"}, optional
+            The budget along the x axis.
         score : str, optional
             A metric among the columns of ``steps``.
 
         Returns
         -------
         Comparison
+            A view; nothing is run again.
         """
         spent = check_choice(spent or self.spent, "spent", self.budgets)
         score = check_choice(score or self.score, "score", self.metrics)
@@ -108,12 +116,14 @@ class Comparison:
         Parameters
         ----------
         method : str
+            One of :attr:`methods`.
         at : float, optional
             End the table at this budget.
 
         Returns
         -------
         DataFrame
+            The scores.
         """
         runs = self._runs[check_choice(method, "method", self.methods)]
         grid = self._grid
@@ -130,6 +140,7 @@ class Comparison:
         Parameters
         ----------
         score : float
+            The level to reach.
 
         Returns
         -------
@@ -219,6 +230,7 @@ class Comparison:
         Returns
         -------
         matplotlib Axes
+            The axes that were drawn on.
         """
         has_inner = "inner_score" in self.metrics and self.score != "inner_score"
         inner = self.using(score="inner_score") if has_inner else None

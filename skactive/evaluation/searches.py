@@ -74,6 +74,7 @@ def compare_searches(
     Returns
     -------
     Comparison
+        The curves, with a summary against the random search.
 
     Warns
     -----

@@ -247,21 +247,69 @@ class ActiveLearner(LabellingMixin, MetaEstimatorMixin, BaseEstimator):
         return unmet_need(self._template, np.asarray(y), check_count(self.min_labels, "min_labels"))
 
     def predict(self, X: Rows) -> Any:
-        """Predict with the fitted estimator."""
+        """Predict with the fitted estimator.
+
+        Parameters
+        ----------
+        X : array-like, data frame or list of length n_rows
+            Rows in the form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_outputs)
+            Classes or numbers.
+        """
         return self._call("predict", X)
 
     @_estimator_has("predict_proba")
     def predict_proba(self, X: Rows) -> Any:
-        """Predict class probabilities with the fitted estimator."""
+        """Predict class probabilities with the fitted estimator.
+
+        Parameters
+        ----------
+        X : array-like, data frame or list of length n_rows
+            Rows in the form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of the classes.
+        """
         return self._call("predict_proba", X)
 
     @_estimator_has("decision_function")
     def decision_function(self, X: Rows) -> Any:
-        """Give the fitted estimator's decision values."""
+        """Give the fitted estimator's decision values.
+
+        Parameters
+        ----------
+        X : array-like, data frame or list of length n_rows
+            Rows in the form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            With two classes, positive values favour the second.
+        """
         return self._call("decision_function", X)
 
     def score(self, X: Rows, y: Any, **params: Any) -> float:
-        """Score the fitted estimator on the labelled rows of ``X``."""
+        """Score the fitted estimator on the labelled rows of ``X``.
+
+        Parameters
+        ----------
+        X : array-like, data frame or list of length n_rows
+            Rows in the form that the estimator takes.
+        y : array-like of length n_rows
+            The labels; rows without one are left out.
+        **params : dict
+            For the estimator's ``score``, such as ``sample_weight``.
+
+        Returns
+        -------
+        float
+            The estimator's own score.
+        """
         known = self._read(X, y, {k: v for k, v in params.items() if v is not None}).done
         if not len(known):
             raise ValueError("There is nothing to score: no row of y has a label.")

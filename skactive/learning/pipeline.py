@@ -245,7 +245,20 @@ class Pipeline(LabellingMixin, pipeline.Pipeline):
 
 
 def make_pipeline(*steps: Any, memory: Any = None, verbose: bool = False) -> Pipeline:
-    """Build a :class:`Pipeline` whose steps are named after their classes."""
+    """Build a :class:`Pipeline` whose steps are named after their classes.
+
+    Parameters
+    ----------
+    *steps : estimators
+        In order.
+    memory, verbose : as in scikit-learn
+        Passed to the pipeline.
+
+    Returns
+    -------
+    Pipeline
+        Not yet fitted.
+    """
     return Pipeline(pipeline.make_pipeline(*steps).steps, memory=memory, verbose=verbose)
 
 

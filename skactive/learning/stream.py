@@ -43,11 +43,16 @@ class StreamSampler(BaseEstimator):
     memory : int, optional
         Fit on only this many of the latest labels, to forget an old concept.
     random_state : int, Generator or RandomState, optional
+        Equal seeds give equal results.
 
     Attributes
     ----------
     learner_ : ActiveLearner
     n_seen_, n_asked_ : int
+
+    See Also
+    --------
+    ActiveLearner : Choose from a pool that is known in advance.
 
     Examples
     --------
@@ -91,7 +96,18 @@ class StreamSampler(BaseEstimator):
         self.random_state = random_state
 
     def decide(self, X: Rows) -> Bools:
-        """Mark the rows of the next chunk whose labels should be asked for."""
+        """Mark the rows of the next chunk whose labels should be asked for.
+
+        Parameters
+        ----------
+        X : array-like, data frame or list of length n_rows
+            Rows in the form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of bool of shape (n_rows,)
+            True where a label is wanted.
+        """
         self._start()
         X = as_rows(X)
         utilities = self._utilities(X) if n_rows(X) else None
@@ -107,7 +123,20 @@ class StreamSampler(BaseEstimator):
 
     @exclusive
     def teach(self, X: Rows, y: Any) -> Self:
-        """Add labels, whenever they arrive, and refit."""
+        """Add labels, whenever they arrive, and refit.
+
+        Parameters
+        ----------
+        X : array-like, data frame or list of length n_rows
+            Rows in the form that the estimator takes.
+        y : array-like of length n_rows
+            Their labels.
+
+        Returns
+        -------
+        self
+            The sampler.
+        """
         self._start()
         learner, new = self.learner_, Records.read(X, y)
         if len(new) and self.memory is not None and hasattr(learner, "pool_"):
@@ -119,7 +148,18 @@ class StreamSampler(BaseEstimator):
         return self
 
     def predict(self, X: Rows) -> Any:
-        """Predict with the current model."""
+        """Predict with the current model.
+
+        Parameters
+        ----------
+        X : array-like, data frame or list of length n_rows
+            Rows in the form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Classes or numbers.
+        """
         self._start()
         return self.learner_.predict(X)
 

@@ -18,7 +18,7 @@ from skactive.inputs.targets import read_responses
 class PastTask:
     """What was tried on one past task, and how it scored.
 
-    Attributes
+    Parameters
     ----------
     X : DataFrame
         The tried rows in the user's units, with only the columns that this task had.
@@ -53,7 +53,18 @@ class PastTask:
         return normal_scores(self.y if self.greater_is_better else -self.y)
 
     def followed_by(self, later: "PastTask") -> "PastTask":
-        """Append the rows of ``later``, whose descriptions replace those given before."""
+        """Append the rows of ``later``, whose descriptions replace those given before.
+
+        Parameters
+        ----------
+        later : PastTask
+            More rows of the same task.
+
+        Returns
+        -------
+        PastTask
+            A new one with the rows of both.
+        """
         X, y = pd.concat([self.X, later.X], ignore_index=True), np.concatenate([self.y, later.y])
         statistics = self.column_features if later.column_features.empty else later.column_features
         described, origin = (

@@ -48,6 +48,11 @@ class MetaWarmStart(BaseEstimator):
     n_features_in_ : int
         Their number.
 
+    See Also
+    --------
+    add_past_task : Add a finished campaign or search.
+    collect_meta_data : Make past tasks from sets of series.
+
     Examples
     --------
     >>> X = pd.DataFrame({"solvent": ["THF", "DMF"] * 4})
@@ -100,6 +105,7 @@ class MetaWarmStart(BaseEstimator):
         Returns
         -------
         self
+            The fitted estimator.
         """
         table, y, tasks = self._table(X, match_width=False), paired(X, y), paired(X, tasks, "tasks")
         tasks = np.zeros(len(table), dtype=int) if tasks is None else tasks
@@ -115,7 +121,24 @@ class MetaWarmStart(BaseEstimator):
         column_features: Rows = None,
         provenance: Mapping[Hashable, Mapping[str, str]] | None = None,
     ) -> Self:
-        """Take in more tasks, given as in ``fit``. Rows of a known task are appended to it."""
+        """Take in more tasks, given as in ``fit``. Rows of a known task are appended to it.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            What was tried.
+        y : array-like of shape (n_rows,)
+            How it scored.
+        tasks : array-like of shape (n_rows,), optional
+            The task of each row. By default all rows are one new task.
+        meta_features, column_features, provenance : DataFrame, DataFrame and dict, optional
+            As in :meth:`fit`.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         known = dict(getattr(self, "tasks_", {}))
         table = self._table(X, match_width=bool(known))
         y, tasks = paired(X, y), paired(X, tasks, "tasks")
@@ -128,7 +151,18 @@ class MetaWarmStart(BaseEstimator):
         return self._grow(known)
 
     def without(self, tasks: Iterable[Hashable]) -> Self:
-        """Return a model that never saw the named tasks, to be judged fairly on them."""
+        """Return a model that never saw the named tasks, to be judged fairly on them.
+
+        Parameters
+        ----------
+        tasks : iterable of hashable
+            The names to leave out.
+
+        Returns
+        -------
+        MetaWarmStart
+            A new fitted model.
+        """
         check_is_fitted(self)
         left_out = {tasks} if isinstance(tasks, str) else set(tasks)
         if unknown := left_out - self.tasks_.keys():
@@ -142,6 +176,16 @@ class MetaWarmStart(BaseEstimator):
         """Weigh the past tasks for a new one, given its meta-features as a dict or a Series.
 
         The weights are positive and sum to one. Without meta-features they are equal.
+
+        Parameters
+        ----------
+        meta_features : dict or Series, optional
+            What describes the new task.
+
+        Returns
+        -------
+        Series of shape (n_tasks,)
+            Indexed by task.
         """
         weights = self._weights(meta_features)
         return pd.Series(weights, index=self._task_index(), name="weight")
@@ -176,7 +220,18 @@ class MetaWarmStart(BaseEstimator):
         return np.asarray(scores)
 
     def predict_tasks(self, X: Rows) -> pd.DataFrame:
-        """Estimate the standardised score of rows on every past task, one column a task."""
+        """Estimate the standardised score of rows on every past task, one column a task.
+
+        Parameters
+        ----------
+        X : table of shape (n_rows, n_columns)
+            What might be tried.
+
+        Returns
+        -------
+        DataFrame of shape (n_rows, n_tasks)
+            Higher is better.
+        """
         check_is_fitted(self)
         coded = self._coding.apply(self._table(X, match_width=True))
         return pd.DataFrame(self._responses.predict(coded), columns=self._task_index())
@@ -184,8 +239,19 @@ class MetaWarmStart(BaseEstimator):
     def column_effects(self, meta_features: Any = None, column_features: Rows = None) -> pd.Series:
         """Estimate what switching each indicator on adds to a new task's standardised score.
 
-        For other numeric columns it is the gain from the lowest value seen to the highest. The
-        arguments are those of ``predict``.
+        For other numeric columns it is the gain from the lowest value seen to the highest.
+
+        Parameters
+        ----------
+        meta_features : dict or Series, optional
+            What describes the new task.
+        column_features : DataFrame indexed by column, optional
+            Statistics of each column on the new task.
+
+        Returns
+        -------
+        Series
+            Indexed by column.
         """
         weights = self._weights(meta_features)
         revisions = self._revisions(weights, column_features)
@@ -196,27 +262,78 @@ class MetaWarmStart(BaseEstimator):
 
         Each has the ``path`` of conditions that leads to it, and the ``mean`` standardised score
         and the ``count`` of the past rows in it.
+
+        Parameters
+        ----------
+        meta_features : dict or Series, optional
+            What describes the new task.
+
+        Returns
+        -------
+        list of Node
+            The leaves.
         """
         check_is_fitted(self)
         members = self._meta_trees.neighbours(self._description(meta_features))
         return [node for node in self._sampling_nodes(members) if node.is_leaf]
 
     def export_text(self, max_depth: int = 3) -> str:
-        """Write out the meta tree and, down to ``max_depth``, the sampling tree of each leaf."""
+        """Write out the meta tree and, down to ``max_depth``, the sampling tree of each leaf.
+
+        Parameters
+        ----------
+        max_depth : int, default=3
+            How deep to follow each sampling tree.
+
+        Returns
+        -------
+        str
+            One line for each node.
+        """
         return display.as_text(self._outline(max_depth))
 
     def plot(self, max_depth: int = 2, ax: Axes | None = None) -> Axes:
-        """Draw what ``export_text`` writes, and return the axes."""
+        """Draw what ``export_text`` writes, and return the axes.
+
+        Parameters
+        ----------
+        max_depth : int, default=2
+            How deep to follow each sampling tree.
+        ax : matplotlib Axes, optional
+            Where to draw; by default a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+            The axes that were drawn on.
+        """
         return display.draw(self._outline(max_depth), ax)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model to a file atomically, as compressed JSON without pickle."""
+        """Write the model to a file atomically, as compressed JSON without pickle.
+
+        Parameters
+        ----------
+        path : str or path
+            Where to write.
+        """
         check_is_fitted(self)
         storage.write(path, self.get_params() | {"random_state": self._seed}, self.tasks_)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read a saved model. A damaged file, or one from a newer version, raises ValueError."""
+        """Read a saved model. A damaged file, or one from a newer version, raises ValueError.
+
+        Parameters
+        ----------
+        path : str or path
+            A file written by :meth:`save`.
+
+        Returns
+        -------
+        MetaWarmStart
+            The fitted model.
+        """
         parameters, tasks = storage.read(path)
         return cls(**parameters)._grow(tasks)
 

@@ -43,6 +43,7 @@ def expected_information_gain(
         A :class:`ParametricModel`, a :class:`BayesianLinearModel` or a Gaussian process, also
         at the end of a pipeline. The gain of all but the first is exact.
     X : table or array of shape (n_runs, n_factors)
+        The runs' settings, matched to the factors by name if they have names.
     joint : bool, default=False
         Whether to score all rows as one experiment, rather than each on its own.
     targets : str or list of str, optional
@@ -64,6 +65,11 @@ def expected_information_gain(
     -----
     BoundWarning
         If the value is only a bound: a lower one, or an upper one with nested Monte Carlo.
+
+    References
+    ----------
+    Lindley, D. (1956). On a measure of the information provided by an experiment. Annals of
+    Mathematical Statistics 27.
 
     Examples
     --------

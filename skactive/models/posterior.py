@@ -30,14 +30,17 @@ class Posterior:
     Parameters
     ----------
     mean : ndarray of shape (n,) or (n, n_outputs)
+        The expected response.
     variance : ndarray of shape (n,)
         Of the response without noise.
     noise : float or ndarray of shape (n,)
         Variance that one measurement adds.
     loadings, explained : ndarray of shape (n, rank), optional
+        Low-rank terms that are added to the covariance, and subtracted from it.
     kernel : callable, optional
         Prior covariance between two arrays of ``inputs``.
     inputs : ndarray of shape (n, ...), optional
+        The rows as the kernel takes them.
     scale : ndarray of shape (n,), optional
         Turns the terms of the covariance into the units of ``mean``.
     """
@@ -67,12 +70,34 @@ class Posterior:
         return 0.5 * np.prod(self.mean.shape[1:]) * np.log1p(ratio)
 
     def take(self, positions: Ints | list[int] | slice) -> Self:
-        """Keep some of the rows."""
+        """Keep some of the rows.
+
+        Parameters
+        ----------
+        positions : array-like of int or slice
+            The rows to keep.
+
+        Returns
+        -------
+        Posterior
+            Of those rows.
+        """
         parts = {field.name: getattr(self, field.name) for field in fields(self)}
         return replace(self, **{k: part[positions] for k, part in parts.items() if np.ndim(part)})
 
     def covariance(self, other: Self | None = None) -> Floats:
-        """Covariance of these rows with the rows of ``other``, or with themselves."""
+        """Covariance of these rows with the rows of ``other``, or with themselves.
+
+        Parameters
+        ----------
+        other : Posterior, optional
+            Of m rows, from the same model.
+
+        Returns
+        -------
+        ndarray of shape (n, m)
+            Without the noise.
+        """
         other = self if other is None else other
         check_memory(8 * len(self) * len(other), f"A {len(self)} by {len(other)} covariance")
         if self.kernel is None:
@@ -89,7 +114,20 @@ class Posterior:
         return block
 
     def given(self, measured: Self, results: Floats | None = None) -> Self:
-        """The belief once the rows of ``measured`` have given ``results``, or as predicted."""
+        """The belief once the rows of ``measured`` have given ``results``, or as predicted.
+
+        Parameters
+        ----------
+        measured : Posterior
+            Of m rows, from the same model.
+        results : ndarray of shape (m,), optional
+            What they gave.
+
+        Returns
+        -------
+        Posterior
+            Of the same n rows.
+        """
         whitener = measured.whitener
         gained = self.covariance(measured) @ whitener
         mean = self.mean
@@ -108,7 +146,20 @@ class Posterior:
         return inverse_root(self.covariance(), np.maximum(self.noise, floor)).T
 
     def sample(self, rng: Rng, n: int = 1) -> Floats:
-        """Draw the response jointly at all rows; the shape is (n, rows)."""
+        """Draw the response jointly at all rows.
+
+        Parameters
+        ----------
+        rng : Generator
+            The source of randomness.
+        n : int, default=1
+            The number of draws.
+
+        Returns
+        -------
+        ndarray of shape (n, n_rows)
+            Without the noise.
+        """
         if self.kernel is None and self.explained is None and self.loadings is not None:
             root = self.loadings if self.scale is None else self.loadings * self.scale[:, None]
         else:

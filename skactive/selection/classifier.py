@@ -53,7 +53,20 @@ class KernelRidgeClassifier(PairedScoreMixin, ClassifierMixin, BaseEstimator):
         self.alpha = alpha
 
     def fit(self, X: Rows, y: Any) -> Self:
-        """Solve for the weights, and calibrate probabilities on leave-one-out predictions."""
+        """Solve for the weights, and calibrate probabilities on leave-one-out predictions.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The features.
+        y : array-like of shape (n_rows,)
+            The classes.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         y = paired(X, y)
         X, y = validate_data(self, X, y, dtype=np.float64, copy=True, ensure_min_samples=2)
         check_classification_targets(y)
@@ -74,17 +87,50 @@ class KernelRidgeClassifier(PairedScoreMixin, ClassifierMixin, BaseEstimator):
         return self
 
     def decision_function(self, X: Rows) -> Floats:
-        """Give a score for each class; for two classes, the second's lead over the first."""
+        """Give a score for each class; for two classes, the second's lead over the first.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            With two classes, positive values favour the second.
+        """
         scores = self._scores(X)
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
 
     def predict(self, X: Rows) -> Array:
-        """Give the class with the highest score."""
+        """Give the class with the highest score.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The classes.
+        """
         best = self._scores(X).argmax(axis=1)
         return np.asarray(self.classes_[best])
 
     def predict_proba(self, X: Rows) -> Floats:
-        """Give the probability of each class."""
+        """Give the probability of each class.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of the classes.
+        """
         return softmax(self._scores(X) * self.sharpness_, axis=1)
 
     def _scores(self, X: Rows) -> Floats:

@@ -44,13 +44,14 @@ def collect_meta_data(
         Trials on each data set.
     n_jobs : int or None, default=None
         Data sets worked on at once, on joblib's active backend.
-    functions, scoring, cv, random_state
+    functions, scoring, cv, random_state : optional
         As in :class:`FeatureSetSearch`.
     cache : path or None, default=None
         A folder that keeps each finished data set, so that a call with the same data, settings
         and integer ``random_state`` resumes. One stored data set is tried again, and
         all are discarded if its scores differ.
     progress : bool, default=True
+        Whether to show a progress bar.
 
     Returns
     -------

@@ -36,7 +36,20 @@ class FeatureScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     """
 
     def fit(self, X: Rows, y: Any = None) -> Self:
-        """Learn each column's centre and spread from the values that it has."""
+        """Learn each column's centre and spread from the values that it has.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The features.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         X = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan")
         lower, self.median_, upper = _quartiles(X)
         noise = _ROUNDING * np.abs(self.median_)
@@ -50,7 +63,18 @@ class FeatureScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         return self
 
     def transform(self, X: Rows) -> Floats:
-        """Scale the columns."""
+        """Scale the columns.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The features.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features)
+            Without NaN.
+        """
         check_is_fitted(self)
         X = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
         scaled = self._squash(X)

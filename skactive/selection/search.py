@@ -88,6 +88,7 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
     early_dropping : bool, default=True
         Let a slow trial stop after its first folds if it could no longer be the best.
     progress : bool, default=False
+        Whether to show progress bars.
 
     Attributes
     ----------
@@ -111,6 +112,11 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
     best_estimator_ : Pipeline
         The scaler and the classifier, fitted on the chosen columns.
     classes_ : ndarray
+
+    See Also
+    --------
+    TimeSeriesFeatures : Extract features without a search.
+    compare_searches : Check a search against a random one.
 
     Examples
     --------
@@ -163,6 +169,20 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
 
         If the search is interrupted or a trial fails, it is fitted from the finished trials
         before the exception goes on.
+
+        Parameters
+        ----------
+        X : array of shape (n, length) or (n, channels, length), or list
+            The series; in a list, each has the shape (length,) or (channels, length).
+        y : array-like of shape (n,)
+            The class of each series.
+        groups : array-like of shape (n,), optional
+            Series of one group stay in one fold.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         started = time.monotonic()
         self._check_parameters()
@@ -215,6 +235,20 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         """Give the search as it would stand had it stopped after ``n_trials``.
 
         ``X`` and ``y`` are the data to refit on, normally those given to ``fit``.
+
+        Parameters
+        ----------
+        n_trials : int
+            How many of the first trials count.
+        X : array of shape (n, length) or (n, channels, length), or list
+            The series; in a list, each has the shape (length,) or (channels, length).
+        y : array-like of shape (n,)
+            The class of each series.
+
+        Returns
+        -------
+        FeatureSetSearch
+            A fitted copy.
         """
         check_is_fitted(self)
         panel, y = check_labelled_series(X, y)
@@ -224,24 +258,72 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         return earlier
 
     def predict(self, X: Rows) -> Array:
-        """Give the class of each series."""
+        """Give the class of each series.
+
+        Parameters
+        ----------
+        X : array of shape (n, length) or (n, channels, length), or list
+            The series; in a list, each has the shape (length,) or (channels, length).
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            The classes.
+        """
         table = self._extract(X)
         return np.asarray(self.best_estimator_.predict(table))
 
     @available_if(_estimator_has("predict_proba"))
     def predict_proba(self, X: Rows) -> Floats:
-        """Give the probability of each class."""
+        """Give the probability of each class.
+
+        Parameters
+        ----------
+        X : array of shape (n, length) or (n, channels, length), or list
+            The series; in a list, each has the shape (length,) or (channels, length).
+
+        Returns
+        -------
+        ndarray of shape (n, n_classes)
+            In the order of ``classes_``.
+        """
         table = self._extract(X)
         return np.asarray(self.best_estimator_.predict_proba(table))
 
     @available_if(_estimator_has("decision_function"))
     def decision_function(self, X: Rows) -> Floats:
-        """Give the classifier's decision values."""
+        """Give the classifier's decision values.
+
+        Parameters
+        ----------
+        X : array of shape (n, length) or (n, channels, length), or list
+            The series; in a list, each has the shape (length,) or (channels, length).
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_classes)
+            With two classes, positive values favour the second.
+        """
         table = self._extract(X)
         return np.asarray(self.best_estimator_.decision_function(table))
 
     def score(self, X: Rows, y: Any, sample_weight: Any = None) -> float:
-        """Score on labelled series by ``scoring``."""
+        """Score on labelled series by ``scoring``.
+
+        Parameters
+        ----------
+        X : array of shape (n, length) or (n, channels, length), or list
+            The series; in a list, each has the shape (length,) or (channels, length).
+        y : array-like of shape (n,)
+            The class of each series.
+        sample_weight : array-like of shape (n,), optional
+            The weight of each series.
+
+        Returns
+        -------
+        float
+            By default the accuracy.
+        """
         table = self._extract(X)
         weight = paired(X, sample_weight, "sample_weight")
         weights = {} if weight is None else {"sample_weight": weight}
@@ -249,23 +331,67 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         return float(scorer(self.best_estimator_, table, paired(X, y), **weights))
 
     def transform(self, X: Rows) -> Floats:
-        """Compute the chosen functions, unscaled and with NaN where one is undefined."""
+        """Compute the chosen functions, unscaled and with NaN where one is undefined.
+
+        Parameters
+        ----------
+        X : array of shape (n, length) or (n, channels, length), or list
+            The series; in a list, each has the shape (length,) or (channels, length).
+
+        Returns
+        -------
+        ndarray of shape (n, n_features_out)
+            The features.
+        """
         return self._extract(X)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Name the columns of ``transform``; ``input_features`` is ignored."""
+        """Name the columns of ``transform``; ``input_features`` is ignored.
+
+        Parameters
+        ----------
+        input_features : None
+            Ignored.
+
+        Returns
+        -------
+        ndarray of str of shape (n_features_out,)
+            The names.
+        """
         check_is_fitted(self)
         return np.asarray(self.features_.get_feature_names_out())
 
     def to_meta_data(self, name: Hashable) -> dict[str, Any]:
-        """Give this search as a past task, for ``MetaWarmStart.partial_fit(**...)`` or ``fit``."""
+        """Give this search as a past task, for ``MetaWarmStart.partial_fit(**...)`` or ``fit``.
+
+        Parameters
+        ----------
+        name : hashable
+            What to call the task.
+
+        Returns
+        -------
+        dict
+            The arguments of :meth:`MetaWarmStart.fit`.
+        """
         check_is_fitted(self)
         masks = np.array([trial.candidate.chosen for trial in self._trials])
         scores = self.cv_results_["mean_test_score"]
         return as_meta_data({name: self._description.with_trials(masks, scores)})
 
     def tasks_seen(self, X: Rows) -> list[Hashable]:
-        """Name the meta model's tasks that share series with ``X``, where no test is fair."""
+        """Name the meta model's tasks that share series with ``X``, where no test is fair.
+
+        Parameters
+        ----------
+        X : array of shape (n, length) or (n, channels, length), or list
+            The series; in a list, each has the shape (length,) or (channels, length).
+
+        Returns
+        -------
+        list
+            The tasks' names.
+        """
         if (meta := self._past()) is None:
             return []
         hashes = series_hashes(check_series(X))

@@ -65,35 +65,114 @@ class Categorical:
         return len(self.levels) - 1.0
 
     def level(self, positions: Ints) -> Floats:
-        """Return the numeric form of levels, which is their position."""
+        """Return the numeric form of levels, which is their position.
+
+        Parameters
+        ----------
+        positions : ndarray of int of shape (n,)
+            Positions among the levels, from zero.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            The same as floats.
+        """
         return np.asarray(positions, dtype=float)
 
     def position(self, values: Floats) -> Ints:
-        """Return the nearest position of a level."""
+        """Return the nearest position of a level.
+
+        Parameters
+        ----------
+        values : ndarray of shape (n,)
+            Settings in the factor's own units; for a categorical factor, positions of levels.
+
+        Returns
+        -------
+        ndarray of int of shape (n,)
+            Positions among the levels, from zero.
+        """
         return np.rint(np.clip(values, 0, self.high)).astype(np.intp)
 
     def snap(self, values: Floats) -> Floats:
-        """Return the nearest position of a level, as a float."""
+        """Return the nearest position of a level, as a float.
+
+        Parameters
+        ----------
+        values : ndarray of shape (n,)
+            Settings in the factor's own units; for a categorical factor, positions of levels.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Whole numbers.
+        """
         return self.level(self.position(values))
 
     def to_unit(self, values: Floats) -> Floats:
-        """Return positions unchanged: they have no scale."""
+        """Return positions unchanged: they have no scale.
+
+        Parameters
+        ----------
+        values : ndarray of shape (n,)
+            Settings in the factor's own units; for a categorical factor, positions of levels.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            The same.
+        """
         return values
 
     from_unit = snap
 
     def draw(self, uniform: Floats, low: Floats | float, high: Floats | float) -> Floats:
-        """Turn uniform numbers into equally likely positions from `low` to `high`."""
+        """Turn uniform numbers into equally likely positions from `low` to `high`.
+
+        Parameters
+        ----------
+        uniform : ndarray of shape (n,)
+            Numbers between 0 and 1.
+        low, high : float or ndarray of shape (n,)
+            The least and the greatest position.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Settings in the factor's own units; for a categorical factor, positions of levels.
+        """
         return self.snap(np.floor(low + uniform * (high - low + 1)))
 
     def column(self, values: Floats) -> Array:
-        """Return the levels at these positions, in the type that the user's table should hold."""
+        """Return the levels at these positions, in the type that the user's table should hold.
+
+        Parameters
+        ----------
+        values : ndarray of int of shape (n,)
+            Positions among the levels, from zero.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            The levels.
+        """
         if {type(level) for level in self.levels} in ({bool}, {int}, {float}):
             return np.array(self.levels)[self.position(values)]
         return np.fromiter(self.levels, dtype=object)[self.position(values)]
 
     def find(self, cells: Iterable[Any]) -> list[list[int]]:
-        """Return, for each cell of a table, the positions of the levels that it can stand for."""
+        """Return, for each cell of a table, the positions of the levels that it can stand for.
+
+        Parameters
+        ----------
+        cells : iterable
+            Entries of a table.
+
+        Returns
+        -------
+        list of list of int
+            Empty for an unknown cell, and longer than one for an ambiguous one.
+        """
         exact = {_identity(level): [at] for at, level in enumerate(self.levels)}
         saved: dict[Hashable, list[int]] = {}
         for at, level in enumerate(self.levels):

@@ -88,12 +88,35 @@ class Domain:
 
         Numbers may lie outside the bounds. With ``unknown="other"``, a level that the space
         lacks gets the position -1 instead of raising an error.
+
+        Parameters
+        ----------
+        table : table or array of shape (n_runs, n_factors)
+            The runs' settings, matched to the factors by name if they have names.
+        unknown : {"raise", "other"}, default="raise"
+            What to do with a level that the space lacks.
+
+        Returns
+        -------
+        ndarray of shape (n_runs, n_factors)
+            Numbers in their own units, and levels as positions.
         """
         columns = zip(self.factors.values(), select_columns(table, self.names), strict=True)
         return np.column_stack([read_column(c, f, unknown == "other") for f, c in columns])
 
     def table(self, values: Floats) -> pd.DataFrame:
-        """Return values as a table."""
+        """Return values as a table.
+
+        Parameters
+        ----------
+        values : ndarray of shape (n_runs, n_factors)
+            Numbers in their own units, and levels as positions.
+
+        Returns
+        -------
+        DataFrame of shape (n_runs, n_factors)
+            The runs in the user's units.
+        """
         columns = {}
         for (name, factor), column in zip(self.factors.items(), values.T, strict=True):
             # Left to itself, pandas would turn a level None among texts into NaN.
@@ -102,25 +125,80 @@ class Domain:
         return pd.DataFrame(columns)
 
     def to_unit(self, values: Floats) -> Floats:
-        """Scale values to the unit form."""
+        """Scale values to the unit form.
+
+        Parameters
+        ----------
+        values : ndarray of shape (n_runs, n_factors)
+            Numbers in their own units, and levels as positions.
+
+        Returns
+        -------
+        ndarray of shape (n_runs, n_factors)
+            Numbers scaled so that the bounds are 0 and 1, and levels as positions.
+        """
         columns = zip(self.factors.values(), values.T, strict=True)
         return np.column_stack([factor.to_unit(column) for factor, column in columns])
 
     def from_unit(self, unit: Floats) -> Floats:
-        """Return the values nearest to `unit` that lie within the bounds and on the levels."""
+        """Return the values nearest to `unit` that lie within the bounds and on the levels.
+
+        Parameters
+        ----------
+        unit : ndarray of shape (n_runs, n_factors)
+            Numbers scaled so that the bounds are 0 and 1, and levels as positions.
+
+        Returns
+        -------
+        ndarray of shape (n_runs, n_factors)
+            Numbers in their own units, and levels as positions.
+        """
         columns = zip(self.factors.values(), unit.T, strict=True)
         return np.column_stack([factor.from_unit(column) for factor, column in columns])
 
     def encode(self, table: Any) -> Floats:
-        """Check a table and return its unit form."""
+        """Check a table and return its unit form.
+
+        Parameters
+        ----------
+        table : table or array of shape (n_runs, n_factors)
+            The runs' settings, matched to the factors by name if they have names.
+
+        Returns
+        -------
+        ndarray of shape (n_runs, n_factors)
+            Numbers scaled so that the bounds are 0 and 1, and levels as positions.
+        """
         return self.to_unit(self.read(table))
 
     def decode(self, unit: Floats) -> pd.DataFrame:
-        """Return the table of the nearest runs within the bounds and on the levels."""
+        """Return the table of the nearest runs within the bounds and on the levels.
+
+        Parameters
+        ----------
+        unit : ndarray of shape (n_runs, n_factors)
+            Numbers scaled so that the bounds are 0 and 1, and levels as positions.
+
+        Returns
+        -------
+        DataFrame of shape (n_runs, n_factors)
+            The runs in the user's units.
+        """
         return self.table(self.from_unit(unit))
 
     def is_feasible(self, unit: Floats) -> Bools:
-        """Tell which runs are within bounds and, once on their levels, meet every constraint."""
+        """Tell which runs are within bounds and, once on their levels, meet every constraint.
+
+        Parameters
+        ----------
+        unit : ndarray of shape (n_runs, n_factors)
+            Numbers scaled so that the bounds are 0 and 1, and levels as positions.
+
+        Returns
+        -------
+        ndarray of bool of shape (n_runs,)
+            True for a feasible run.
+        """
         top = np.where(self.categorical, self.n_levels - 1, 1.0)
         inside = np.asarray(((unit >= -1e-9) & (unit <= top + 1e-9)).all(axis=1))
         if self.constrained:

@@ -45,25 +45,80 @@ class NumericFactor:
         raise NotImplementedError
 
     def level(self, positions: Ints) -> Floats:
-        """Return the levels at `positions`, counted from the lowest."""
+        """Return the levels at `positions`, counted from the lowest.
+
+        Parameters
+        ----------
+        positions : ndarray of int of shape (n,)
+            Positions among the levels, from zero.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Settings in the factor's own units; for a categorical factor, positions of levels.
+        """
         raise NotImplementedError
 
     def rank(self, values: Floats) -> Floats:
-        """Return the position of each value among the levels, fractional between two."""
+        """Return the position of each value among the levels, fractional between two.
+
+        Parameters
+        ----------
+        values : ndarray of shape (n,)
+            Settings in the factor's own units; for a categorical factor, positions of levels.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Fractional between two levels.
+        """
         raise NotImplementedError
 
     def position(self, values: Floats) -> Ints:
-        """Return the position of the level nearest to each value."""
+        """Return the position of the level nearest to each value.
+
+        Parameters
+        ----------
+        values : ndarray of shape (n,)
+            Settings in the factor's own units; for a categorical factor, positions of levels.
+
+        Returns
+        -------
+        ndarray of int of shape (n,)
+            Positions among the levels, from zero.
+        """
         return np.rint(np.clip(self.rank(values), 0, self.n_levels - 1)).astype(np.intp)
 
     def snap(self, values: Floats) -> Floats:
-        """Return the nearest values that the factor can take."""
+        """Return the nearest values that the factor can take.
+
+        Parameters
+        ----------
+        values : ndarray of shape (n,)
+            Settings in the factor's own units; for a categorical factor, positions of levels.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Within the bounds and on the levels.
+        """
         if math.isinf(self.n_levels):
             return np.clip(values, self.low, self.high)
         return self.level(self.position(values))
 
     def to_unit(self, values: Floats) -> Floats:
-        """Scale values so that the bounds become 0 and 1."""
+        """Scale values so that the bounds become 0 and 1.
+
+        Parameters
+        ----------
+        values : ndarray of shape (n,)
+            Settings in the factor's own units; for a categorical factor, positions of levels.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Settings scaled so that the bounds are 0 and 1.
+        """
         if not self.log:
             return (values - self.low) / (self.high - self.low or abs(self.low) or 1.0)
         # A past run at zero has no logarithm: it stands one whole range below the bounds.
@@ -71,12 +126,36 @@ class NumericFactor:
         return np.log(np.maximum(values / self.low, 1 / ratio)) / math.log(ratio)
 
     def from_unit(self, unit: Floats) -> Floats:
-        """Undo `to_unit`, and return the nearest values that the factor can take."""
+        """Undo `to_unit`, and return the nearest values that the factor can take.
+
+        Parameters
+        ----------
+        unit : ndarray of shape (n,)
+            Settings scaled so that the bounds are 0 and 1.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Settings in the factor's own units; for a categorical factor, positions of levels.
+        """
         inside = self._between(np.clip(unit, 0, 1), self.low, self.high)
         return self.snap(np.where(unit >= 1, self.high, inside))
 
     def draw(self, uniform: Floats, low: Floats | float, high: Floats | float) -> Floats:
-        """Turn uniform numbers into values spread evenly from `low` to `high`."""
+        """Turn uniform numbers into values spread evenly from `low` to `high`.
+
+        Parameters
+        ----------
+        uniform : ndarray of shape (n,)
+            Numbers between 0 and 1.
+        low, high : float or ndarray of shape (n,)
+            The range, within the bounds.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Settings in the factor's own units; for a categorical factor, positions of levels.
+        """
         if math.isinf(self.n_levels):
             return self.snap(self._between(uniform, low, high))
         first = np.ceil(self.rank(np.asarray(low)) - _SLACK)
@@ -85,7 +164,18 @@ class NumericFactor:
         return self.level(np.clip(positions, 0, self.n_levels - 1).astype(np.intp))
 
     def column(self, values: Floats) -> Array:
-        """Return values in the type that the user's table should hold."""
+        """Return values in the type that the user's table should hold.
+
+        Parameters
+        ----------
+        values : ndarray of shape (n,)
+            Settings in the factor's own units; for a categorical factor, positions of levels.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Integers or floats.
+        """
         return values
 
     def _draw_positions(self, uniform: Floats, first: Floats, last: Floats) -> Floats:

@@ -55,6 +55,16 @@ class Space(Domain):
 
         A numeric column becomes a continuous range, log-scaled if its values are spread evenly
         over two decades or more. Any other column becomes a set of levels.
+
+        Parameters
+        ----------
+        table : table or array of shape (n_runs, n_factors)
+            The runs.
+
+        Returns
+        -------
+        Space
+            With a factor for each column.
         """
         frame = as_frame(table)
         if frame.empty:
@@ -73,6 +83,11 @@ class Space(Domain):
             How the runs are spread.
         random_state : int or Generator, optional
             Equal seeds give equal runs.
+
+        Returns
+        -------
+        DataFrame of shape (n_runs, n_factors)
+            The runs in the user's units.
         """
         n, rng = check_count(n, "n"), as_generator(random_state)
         unit = sample_unit(self, n, method, rng)
@@ -84,7 +99,18 @@ class Space(Domain):
         return self.decode(unit)
 
     def grid(self, limit: int = GRID_LIMIT) -> pd.DataFrame:
-        """Return a table of every feasible run of a discrete space with at most `limit` runs."""
+        """Return a table of every feasible run of a discrete space with at most `limit` runs.
+
+        Parameters
+        ----------
+        limit : int, default=100000
+            A larger space is refused.
+
+        Returns
+        -------
+        DataFrame of shape (n_runs, n_factors)
+            The runs in the user's units.
+        """
         for j in np.flatnonzero(~self.discrete):
             raise ValueError(f"Factor {self.names[j]!r} is continuous; give it levels or a step.")
         unit = grid_unit(self, limit)

@@ -74,7 +74,21 @@ class Acquisition(Strategy[RegressionBelief]):
     pointwise = True
 
     def log_gain(self, posterior: Posterior, incumbent: Incumbent) -> Floats:
-        """The logarithm of what a row is worth."""
+        """The logarithm of what a row is worth.
+
+        Parameters
+        ----------
+        posterior : Posterior
+            Of n rows, given the pending ones.
+        incumbent : Incumbent
+            The best result so far; ``incumbent.improvement_and_std(posterior)`` is signed by the
+            goal.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Higher is better.
+        """
         raise NotImplementedError
 
     def log_scorer(self, belief: RegressionBelief, request: Request) -> Callable[[Rows], Floats]:
@@ -146,6 +160,11 @@ class ExpectedImprovement(Acquisition, name="expected_improvement"):
         Whether to discount uncertainty that one more noisy measurement could not resolve.
         The designer's ``strategy="auto"`` does.
 
+    References
+    ----------
+    Jones, D., Schonlau, M. and Welch, W. (1998). Efficient global optimization of expensive black-
+    box functions. Journal of Global Optimization 13.
+
     Examples
     --------
     >>> from skactive import BayesianDesigner
@@ -181,6 +200,11 @@ class ProbabilityOfImprovement(Acquisition, name="probability_of_improvement"):
     ----------
     margin : float, default=0.01
         By how much, in interquartile ranges of the results. With none, the steps become tiny.
+
+    References
+    ----------
+    Kushner, H. (1964). A new method of locating the maximum point of an arbitrary multipeak curve
+    in the presence of noise. Journal of Basic Engineering 86.
     """
 
     def __init__(self, margin: float = 0.01) -> None:
@@ -198,6 +222,11 @@ class UpperConfidenceBound(Acquisition, name="ucb"):
     ----------
     kappa : float, default=2.0
         The bound's distance from the mean, in standard deviations.
+
+    References
+    ----------
+    Srinivas, N., Krause, A., Kakade, S. and Seeger, M. (2010). Gaussian process optimization in the
+    bandit setting. ICML.
     """
 
     def __init__(self, kappa: float = 2.0) -> None:

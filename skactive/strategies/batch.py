@@ -40,7 +40,13 @@ class Gaps:
 
 
 class Batch:
-    """Scores of the candidates while a batch is filled. In this base class they never change."""
+    """Scores of the candidates while a batch is filled. In this base class they never change.
+
+    Parameters
+    ----------
+    scores : ndarray of shape (n_candidates,)
+        The scores before any pick.
+    """
 
     #: If set, the loop keeps these up to date and avoids near duplicates of pending and picked
     #: rows.
@@ -50,11 +56,23 @@ class Batch:
         self.scores = scores
 
     def gains(self) -> Floats:
-        """What each candidate would add to the rows picked so far."""
+        """What each candidate would add to the rows picked so far.
+
+        Returns
+        -------
+        ndarray of shape (n_candidates,)
+            Higher is better.
+        """
         return self.scores
 
     def add(self, position: int) -> None:
-        """Take note of a pick."""
+        """Take note of a pick.
+
+        Parameters
+        ----------
+        position : int
+            The picked candidate.
+        """
 
 
 class SpreadBatch(Batch):

@@ -57,6 +57,11 @@ class LCMD(CoreSet, name="lcmd"):
 
     A cluster's size is its sum of squared distances. For a forest regressor rows are compared by
     the trees' predictions. The score of a single row is its distance to the nearest labelled row.
+
+    References
+    ----------
+    Holzmüller, D., Zaverkin, V., Kästner, J. and Steinwart, I. (2023). A framework and benchmark
+    for deep batch active learning for regression. JMLR 24.
     """
 
     screens_at_random = True

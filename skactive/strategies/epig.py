@@ -23,6 +23,10 @@ class EPIG(Strategy[ModelBelief], name="epig"):
     ----------
     n_targets : int, default=200
         The mean is taken over a random sample of this many rows of a larger pool.
+
+    References
+    ----------
+    Bickford Smith, F. et al. (2023). Prediction-oriented Bayesian active learning. AISTATS.
     """
 
     screens_at_random = True

@@ -137,6 +137,11 @@ class ExpectedErrorReduction(_Lookahead, name="expected_error_reduction"):
         The length of the shortlist of uncertain rows; the others rank below it. By default 30
         where the model is refitted, and from 100 to 4,096, by classes and labels, where not.
 
+    References
+    ----------
+    Roy, N. and McCallum, A. (2001). Toward optimal active learning through sampling estimation of
+    error reduction. ICML.
+
     Examples
     --------
     >>> from sklearn.linear_model import LogisticRegression
@@ -176,6 +181,7 @@ class ExpectedModelChange(_Lookahead, name="expected_model_change"):
     Parameters
     ----------
     n_targets : int, default=2000
+        The most rows over which the change is averaged.
     n_candidates : int, optional
         Both as in :class:`ExpectedErrorReduction`.
     """

@@ -29,9 +29,11 @@ def describe_dataset(X: Rows, y: Any, *, n_jobs: int | None = None) -> pd.Series
     Parameters
     ----------
     X : series in any form that :class:`TimeSeriesFeatures` takes
+        The series; in a list, each has the shape (length,) or (channels, length).
     y : array-like of shape (n,)
         Classes, or numbers, which are cut into quintiles. Rows without a label are skipped.
     n_jobs : int, default=None
+        Workers for the extraction.
 
     Returns
     -------
@@ -55,6 +57,18 @@ def describe_dataset(X: Rows, y: Any, *, n_jobs: int | None = None) -> pd.Series
 
 def describe_table(table: Any, y: Any) -> pd.Series:
     """Compute the meta-features of :func:`describe_dataset` from a table already extracted.
+
+    Parameters
+    ----------
+    table : array-like of shape (n_rows, n_features)
+        The features.
+    y : array-like of shape (n_rows,)
+        Classes, or numbers, which are cut into quintiles.
+
+    Returns
+    -------
+    Series
+        The meta-features by name.
 
     Examples
     --------

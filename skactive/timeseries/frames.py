@@ -26,6 +26,7 @@ def series_from_frame(
     Parameters
     ----------
     frame : pandas or polars DataFrame
+        One row for each series and time.
     id : column name
         Says which series a row belongs to. A named level of a pandas index counts as a column.
     time : column name, default=None

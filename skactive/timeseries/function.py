@@ -78,7 +78,18 @@ class FeatureFunction:
         return self.calls in ("batch", "vectorised")
 
     def evaluate(self, batch: SeriesBatch) -> Array:
-        """Compute every column for every series of a batch."""
+        """Compute every column for every series of a batch.
+
+        Parameters
+        ----------
+        batch : SeriesBatch
+            n series, padded to one length.
+
+        Returns
+        -------
+        ndarray of shape (n, n_columns)
+            NaN where a value is undefined.
+        """
         if self.calls == "vectorised":
             return np.asarray(self.compute(batch, **self._parameter_arrays))
         if self.calls == "batch":

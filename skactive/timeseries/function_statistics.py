@@ -17,6 +17,7 @@ def describe_functions(table: Any, y: Any, column_functions: Any) -> pd.DataFram
     table : array-like of shape (n, columns)
         The output of :class:`TimeSeriesFeatures`.
     y : array-like of shape (n,)
+        The classes.
     column_functions : array-like of shape (columns,)
         The transformer's ``column_functions_``.
 

@@ -84,7 +84,20 @@ class TimeSeriesFeatures(_Container, BaseEstimator):
         self.progress = progress
 
     def fit(self, X: Rows, y: Any = None) -> Self:
-        """Look up the functions and count the channels of ``X``; ``y`` is ignored."""
+        """Look up the functions and count the channels of ``X``; ``y`` is ignored.
+
+        Parameters
+        ----------
+        X : array of shape (n, length) or (n, channels, length), or list
+            The series; in a list, each has the shape (length,) or (channels, length).
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         return self._fit(check_series(X), X, y)
 
     def _fit(self, panel: Panel, X: Rows, y: Any) -> Self:
@@ -105,14 +118,34 @@ class TimeSeriesFeatures(_Container, BaseEstimator):
     def transform(self, X: Rows) -> Floats:
         """Compute the features, one row for each series.
 
-        ``X`` has the shape ``(n, length)`` or ``(n, channels, length)``, or is a list with one
-        ``(length,)`` or ``(channels, length)`` array for each series.
+        Parameters
+        ----------
+        X : array of shape (n, length) or (n, channels, length), or list
+            The series; in a list, each has the shape (length,) or (channels, length).
+
+        Returns
+        -------
+        ndarray of shape (n, n_features_out)
+            NaN where a value is undefined.
         """
         check_is_fitted(self)
         return self._extract(check_series(X), X)
 
     def fit_transform(self, X: Rows, y: Any = None) -> Floats:
-        """Fit and transform, validating the series only once."""
+        """Fit and transform, validating the series only once.
+
+        Parameters
+        ----------
+        X : array of shape (n, length) or (n, channels, length), or list
+            The series; in a list, each has the shape (length,) or (channels, length).
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        ndarray of shape (n, n_features_out)
+            NaN where a value is undefined.
+        """
         panel = check_series(X)
         return self._fit(panel, X, y)._extract(panel, X)
 
@@ -128,7 +161,18 @@ class TimeSeriesFeatures(_Container, BaseEstimator):
         return table
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Name the columns ``channel__function__parameters``; ``input_features`` is ignored."""
+        """Name the columns ``channel__function__parameters``; ``input_features`` is ignored.
+
+        Parameters
+        ----------
+        input_features : None
+            Ignored.
+
+        Returns
+        -------
+        ndarray of str of shape (n_features_out,)
+            The names.
+        """
         check_is_fitted(self)
         channels = zip(self.channel_names_, self._by_channel, strict=True)
         names = [f"{c}__{n}" for c, chosen in channels for f in chosen.values() for n in f.columns]
@@ -145,7 +189,18 @@ class TimeSeriesFeatures(_Container, BaseEstimator):
         return names.repeat([function.n_columns for function in functions])
 
     def select(self, names: Iterable[str]) -> Self:
-        """Return a fitted copy that computes only the named functions, in their present order."""
+        """Return a fitted copy that computes only the named functions, in their present order.
+
+        Parameters
+        ----------
+        names : iterable of str
+            Among ``functions_``.
+
+        Returns
+        -------
+        TimeSeriesFeatures
+            The copy.
+        """
         check_is_fitted(self)
         known = self.functions_
         chosen = {check_choice(name, "A selected function", known) for name in names}
@@ -168,6 +223,11 @@ class TimeSeriesFeatures(_Container, BaseEstimator):
         The result is its ``default_fc_parameters``, or its ``kind_to_fc_parameters`` if the
         channels have different functions. Functions that tsfresh lacks are keyed by callables,
         which it runs. The dict also goes back in as ``functions``.
+
+        Returns
+        -------
+        dict
+            The settings.
         """
         check_is_fitted(self)
         if self._channels_agree():

@@ -49,6 +49,7 @@ def optimal_design(
         Minimise the joint uncertainty of the coefficients, their mean variance, or the mean
         variance of predictions over the space.
     random_state : int or Generator, optional
+        Equal seeds give equal results.
     existing : table, optional
         Runs that have been made; the new ones complement them.
     blocks : int or list of int, optional
@@ -69,6 +70,17 @@ def optimal_design(
     Returns
     -------
     Design
+        The runs, with their efficiency.
+
+    See Also
+    --------
+    factorial_design : Every combination of the levels.
+    BayesianDesigner : Choose runs as results come in.
+
+    References
+    ----------
+    Atkinson, A., Donev, A. and Tobias, R. (2007). Optimum Experimental Designs, with SAS. Oxford
+    University Press.
 
     Examples
     --------

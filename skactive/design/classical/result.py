@@ -11,7 +11,7 @@ from skactive.inputs import Bools
 class Design:
     """Runs that are planned in advance.
 
-    Attributes
+    Parameters
     ----------
     runs : DataFrame
         In the user's units and in the order to run them, with a column ``block`` if blocked.
@@ -21,6 +21,7 @@ class Design:
         A lower bound, in (0, 1], on how good the design is next to the best possible one of its
         size. It is zero for a standard design that cannot estimate its model.
     criterion : {"D", "A", "I"}
+        What ``efficiency`` and ``value`` refer to.
     value : float
         For "D" the log determinant of the information matrix, for "A" the mean variance of the
         coefficients, and for "I" the mean variance of predictions over the space.

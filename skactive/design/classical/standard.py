@@ -28,9 +28,11 @@ def factorial_design(
     Parameters
     ----------
     space : Space or dict
+        The factors.
     n_levels : int, default=2
         The number of evenly spread levels of each continuous factor. Others keep all of theirs.
     random_state : int or Generator, optional
+        Equal seeds give equal results.
     n_replicates : int, default=1
         How often each combination is run.
     model : str, transformer or ParametricModel, default="linear"
@@ -41,6 +43,7 @@ def factorial_design(
     Returns
     -------
     Design
+        The runs, with their efficiency.
 
     Examples
     --------
@@ -73,14 +76,18 @@ def latin_hypercube_design(
     Parameters
     ----------
     space : Space or dict
+        The factors.
     n_runs : int
+        The number of runs.
     random_state : int or Generator, optional
+        Equal seeds give equal results.
     model : str, transformer or ParametricModel, default="linear"
         What the efficiency and the standard errors refer to, as in :func:`optimal_design`.
 
     Returns
     -------
     Design
+        The runs, with their efficiency.
 
     Examples
     --------
@@ -100,14 +107,18 @@ def sobol_design(
     Parameters
     ----------
     space : Space or dict
+        The factors.
     n_runs : int
+        The number of runs.
     random_state : int or Generator, optional
+        Equal seeds give equal results.
     model : str, transformer or ParametricModel, default="linear"
         What the efficiency and the standard errors refer to, as in :func:`optimal_design`.
 
     Returns
     -------
     Design
+        The runs, with their efficiency.
 
     Examples
     --------

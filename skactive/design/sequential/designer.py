@@ -67,6 +67,7 @@ class BayesianDesigner(BaseEstimator):
         Runs are spread evenly until there are this many results and two of them differ. "auto"
         is five or, for a Gaussian process, one more than the number of factors if that is less.
     random_state : int or Generator, optional
+        Equal seeds give equal results.
     n_jobs : int, optional
         How many runs of a batch ``run`` evaluates at once.
 
@@ -198,7 +199,18 @@ class BayesianDesigner(BaseEstimator):
         return self._keep(campaign.after(history.updated(new, places)))
 
     def suggest(self, n: int = 1) -> pd.DataFrame:
-        """Choose a table of ``n`` new runs from the space. Nothing is recorded."""
+        """Choose a table of ``n`` new runs from the space. Nothing is recorded.
+
+        Parameters
+        ----------
+        n : int, default=1
+            How many runs to choose together.
+
+        Returns
+        -------
+        DataFrame of shape (n, n_factors)
+            Pass it to :meth:`teach` to record the runs as under way.
+        """
         campaign, n = self._current(), check_count(n, "n")
         space = campaign.space
         if isinstance(self.cost, str) and self.cost not in space.factors:
@@ -214,6 +226,7 @@ class BayesianDesigner(BaseEstimator):
             The candidates; by default, the runs of the history that have no result. Those
             outside the space's bounds or constraints are never offered.
         n : int, default=1
+            How many to choose.
         pending : array-like of int, optional
             Positions of candidates that are running, besides those that the history knows of.
         cost : array-like of shape (n_candidates,), optional
@@ -237,7 +250,18 @@ class BayesianDesigner(BaseEstimator):
         return select_runs(campaign, plan, rows, waiting, own=X is None)
 
     def utility(self, X: Rows = None) -> Floats:
-        """The strategy's textbook score of each candidate; higher is better."""
+        """The strategy's textbook score of each candidate; higher is better.
+
+        Parameters
+        ----------
+        X : table of shape (n_candidates, n_factors), optional
+            The candidates; by default, the runs of the history.
+
+        Returns
+        -------
+        ndarray of shape (n_candidates,)
+            In the units of the results, where the score has units.
+        """
         campaign, rows = self._candidates(X)
         return campaign.utility(rows)
 
@@ -260,6 +284,7 @@ class BayesianDesigner(BaseEstimator):
         objective : callable
             Called as ``objective(**factors)``. None or NaN marks the run as failed.
         n : int, default=40
+            How many runs to add.
         batch_size : int, default=1
             How many runs are chosen together, and evaluated on ``n_jobs`` workers.
         catch : exception class or tuple of them, default=()
@@ -268,6 +293,11 @@ class BayesianDesigner(BaseEstimator):
             Called with the designer after each batch, to save it, say. Returning True stops.
         progress : bool, default=True
             Whether to show a progress bar.
+
+        Returns
+        -------
+        self
+            The designer, with the new runs in ``history_``.
         """
         left, batch_size = check_count(n, "n"), check_count(batch_size, "batch_size")
         with progress_bar(progress, left, "Runs") as bar:
@@ -285,16 +315,53 @@ class BayesianDesigner(BaseEstimator):
         return self
 
     def predict(self, X: Rows, **options: Any) -> Any:
-        """Predict with the fitted model, to which options such as ``return_std`` are passed."""
+        """Predict with the fitted model, to which options such as ``return_std`` are passed.
+
+        Parameters
+        ----------
+        X : table or array of shape (n_runs, n_factors)
+            The runs' settings, matched to the factors by name if they have names.
+        **options : dict
+            For the model's ``predict``.
+
+        Returns
+        -------
+        ndarray of shape (n_runs,) or (n_runs, n_outputs)
+            Or whatever the options make the model return.
+        """
         return self._call("predict", X, **options)
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Rows) -> Any:
-        """Predict class probabilities with the fitted model."""
+        """Predict class probabilities with the fitted model.
+
+        Parameters
+        ----------
+        X : table or array of shape (n_runs, n_factors)
+            The runs' settings, matched to the factors by name if they have names.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of the classes.
+        """
         return self._call("predict_proba", X)
 
     def score(self, X: Rows, y: Any) -> float:
-        """Score the fitted model on the runs that have a result."""
+        """Score the fitted model on the runs that have a result.
+
+        Parameters
+        ----------
+        X : table or array of shape (n_runs, n_factors)
+            The runs' settings, matched to the factors by name if they have names.
+        y : array-like of shape (n_runs,)
+            The results.
+
+        Returns
+        -------
+        float
+            The model's own score: R² for a regressor.
+        """
         history = self._fitted().history.suiting(X)
         done = history.read(X, y, None, None, is_classifier(self)).done
         return float(self._call("score", history.table(done.X), done.y))
@@ -362,6 +429,13 @@ class BayesianDesigner(BaseEstimator):
     def explain(self, X: Rows, *, level: float = 0.95) -> pd.DataFrame:
         """Say what the model expects of each run, such as those that ``suggest`` gave.
 
+        Parameters
+        ----------
+        X : table or array of shape (n_runs, n_factors)
+            The runs' settings, matched to the factors by name if they have names.
+        level : float, default=0.95
+            The probability of the interval.
+
         Returns
         -------
         table : DataFrame
@@ -374,11 +448,28 @@ class BayesianDesigner(BaseEstimator):
         return forecasts.beside(campaign, rows, forecasts.reasons(campaign, rows, level))
 
     def importance(self) -> pd.Series:
-        """Each factor's share in how the prediction varies over the space, jointly or alone."""
+        """Each factor's share in how the prediction varies over the space, jointly or alone.
+
+        Returns
+        -------
+        Series of shape (n_factors,)
+            Total Sobol effects, scaled to sum to one.
+        """
         return forecasts.importance(self._fitted().in_a_space())
 
     def plot_progress(self, ax: Axes | None = None) -> Axes:
-        """Plot each result in turn, with the best so far and the failed runs."""
+        """Plot each result in turn, with the best so far and the failed runs.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw; by default a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+            The axes that were drawn on.
+        """
         campaign = self._fitted()
         return plots.plot_progress(campaign.history, campaign.objective, ax)
 
@@ -391,15 +482,43 @@ class BayesianDesigner(BaseEstimator):
             By default the two most important. The others are held at the best run or, with no
             optimum to seek, at the run with the median result.
         ax : Axes, optional
+            Where to draw; by default a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+            The axes that were drawn on.
         """
         return plots.plot_surrogate(self._fitted().in_a_space(), factors, ax)
 
     def plot_importance(self, ax: Axes | None = None) -> Axes:
-        """Plot :meth:`importance` as bars."""
+        """Plot :meth:`importance` as bars.
+
+        Parameters
+        ----------
+        ax : matplotlib Axes, optional
+            Where to draw; by default a new figure.
+
+        Returns
+        -------
+        matplotlib Axes
+            The axes that were drawn on.
+        """
         return plots.plot_importance(self.importance(), ax)
 
     def set_params(self, **params: Any) -> Self:
-        """Change settings, such as the goal or the space; the history is kept."""
+        """Change settings, such as the goal or the space; the history is kept.
+
+        Parameters
+        ----------
+        **params : dict
+            Settings by name.
+
+        Returns
+        -------
+        self
+            The designer.
+        """
         space = self.space
         super().set_params(**params)
         if self.__sklearn_is_fitted__():

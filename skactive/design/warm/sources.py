@@ -44,6 +44,7 @@ def add_past_task(
     Returns
     -------
     meta_model : MetaWarmStart
+        The same object.
 
     Examples
     --------

@@ -19,7 +19,20 @@ class BayesianModel(PairedScoreMixin, RegressorMixin, BaseEstimator):
     posterior_: pd.DataFrame
 
     def sample_parameters(self, n: int, random_state: Seed = None) -> pd.DataFrame:
-        """Draw parameters from the posterior, or from the prior before ``fit``."""
+        """Draw parameters from the posterior, or from the prior before ``fit``.
+
+        Parameters
+        ----------
+        n : int
+            The number of draws.
+        random_state : int or Generator, optional
+            Equal seeds give equal results.
+
+        Returns
+        -------
+        DataFrame of shape (n, n_parameters)
+            One draw in each row.
+        """
         raise NotImplementedError
 
     def summary(self, level: float = 0.95) -> pd.DataFrame:
@@ -56,10 +69,12 @@ class BayesianModel(PairedScoreMixin, RegressorMixin, BaseEstimator):
         parameters : str or list of str, optional
             By default, all of them.
         ax : matplotlib Axes, optional
+            Where to draw; by default a new figure.
 
         Returns
         -------
         matplotlib Axes
+            The axes that were drawn on.
         """
         draws = self._draws()
         if parameters is not None:

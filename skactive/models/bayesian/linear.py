@@ -30,6 +30,7 @@ class BayesianLinearModel(BayesianModel):
     noise : float, default=1.0
         The standard deviation of a measurement.
     prior_mean : float or array of shape (n_features,), default=0.0
+        The prior mean of the coefficients.
 
     Attributes
     ----------
@@ -63,14 +64,40 @@ class BayesianLinearModel(BayesianModel):
         self.prior_mean = prior_mean
 
     def fit(self, X: Rows, y: Any) -> Self:
-        """Compute the posterior from the prior and these results."""
+        """Compute the posterior from the prior and these results.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The features.
+        y : array-like of shape (n_rows,)
+            The results.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         X, y = validate_data(self, X, paired(X, y), y_numeric=True, dtype=float)
         self.coef_, self._root = self._prior(X.shape[1])
         self.log_evidence_, self.n_runs_ = 0.0, 0
         return self._update(X, y)
 
     def partial_fit(self, X: Rows, y: Any) -> Self:
-        """Add results to the posterior."""
+        """Add results to the posterior.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The features.
+        y : array-like of shape (n_rows,)
+            The new results.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         if not hasattr(self, "coef_"):
             return self.fit(X, y)
         y = paired(X, y)
@@ -93,12 +120,36 @@ class BayesianLinearModel(BayesianModel):
         return self
 
     def predict(self, X: Rows, return_std: bool = False) -> Any:
-        """Predict the mean and, if asked, its standard deviation without the noise."""
+        """Predict the mean and, if asked, its standard deviation without the noise.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_runs, n_features)
+            The features.
+        return_std : bool, default=False
+            Whether to return the standard deviation too.
+
+        Returns
+        -------
+        ndarray of shape (n_runs,), or a pair of them
+            The predictions, and with ``return_std`` their standard deviations.
+        """
         belief = self.posterior(X)
         return (belief.mean, belief.std) if return_std else belief.mean
 
     def posterior(self, X: Rows) -> Posterior:
-        """The joint belief about the noise-free response at ``X``."""
+        """The joint belief about the noise-free response at ``X``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The features.
+
+        Returns
+        -------
+        Posterior
+            Means, variances and a lazy covariance of the rows.
+        """
         X = self._read(X)
         mean, root = self._current(X.shape[1])
         return from_loadings(X @ mean, X @ root, float(self.noise) ** 2)
@@ -108,7 +159,19 @@ class BayesianLinearModel(BayesianModel):
     ) -> pd.DataFrame:
         """Draw coefficients from the posterior, or from the prior before ``fit``.
 
-        ``n_features`` is needed only if neither the prior nor a fit has fixed their number.
+        Parameters
+        ----------
+        n : int
+            The number of draws.
+        random_state : int or Generator, optional
+            Equal seeds give equal results.
+        n_features : int, optional
+            The number of coefficients, if neither the prior nor a fit has fixed it.
+
+        Returns
+        -------
+        DataFrame of shape (n, n_features)
+            One draw in each row.
         """
         mean, root = self._current(n_features)
         normals = as_generator(random_state).standard_normal((check_count(n, "n"), len(mean)))
@@ -121,7 +184,24 @@ class BayesianLinearModel(BayesianModel):
         random_state: Seed = None,
         noise: bool = True,
     ) -> Any:
-        """Draw a result for each row, or its mean; coefficients go by name, or else in order."""
+        """Draw a result for each row, or its mean; coefficients go by name, or else in order.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The features.
+        parameters : dict
+            The coefficients.
+        random_state : int or Generator, optional
+            Equal seeds give equal results.
+        noise : bool, default=True
+            Whether to add the noise of a measurement.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            The results.
+        """
         matrix, given = self._read(X), dict(parameters)
         names = self._names(matrix.shape[1], X)
         mean = matrix @ [given[name] for name in (names if set(names) == set(given) else given)]

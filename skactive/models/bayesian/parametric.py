@@ -44,11 +44,13 @@ class ParametricModel(BayesianModel):
         argument is the mean and whose others are parameters or factors. A list has one entry per
         output.
     likelihood : {"gaussian", "bernoulli", "binomial", "poisson"}, default="gaussian"
+        The distribution of a measurement.
     trials : int or str, optional
         For the binomial likelihood, the number of trials or the column that holds it.
     n_draws : int, default=4000
         The number of posterior draws.
     random_state : int or Generator, optional
+        Equal seeds give equal results.
 
     Attributes
     ----------
@@ -58,6 +60,16 @@ class ParametricModel(BayesianModel):
         The log probability of the results under the prior.
     n_runs_ : int
         The number of runs behind the posterior.
+
+    See Also
+    --------
+    BayesianLinearModel : Exact, for a model that is linear in its parameters.
+    expected_information_gain : What runs would teach about the parameters.
+
+    References
+    ----------
+    Del Moral, P., Doucet, A. and Jasra, A. (2006). Sequential Monte Carlo samplers. Journal of the
+    Royal Statistical Society B 68.
 
     Examples
     --------
@@ -97,13 +109,32 @@ class ParametricModel(BayesianModel):
         Parameters
         ----------
         X : table or array of shape (n_runs, n_factors)
+            The runs' settings, matched to the factors by name if they have names.
         y : array of shape (n_runs,) or (n_runs, n_outputs)
             With several outputs, NaN marks one that was not measured.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
         """
         return self._update(_prior(self), X, y, reset=True)
 
     def partial_fit(self, X: Rows, y: Any) -> Self:
-        """Add results, starting from the current draws rather than from the prior."""
+        """Add results, starting from the current draws rather than from the prior.
+
+        Parameters
+        ----------
+        X : table or array of shape (n_runs, n_factors)
+            The runs' settings, matched to the factors by name if they have names.
+        y : array of shape (n_runs,) or (n_runs, n_outputs)
+            The new results.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         return self._update(current_posterior(self), X, y, reset=not hasattr(self, "posterior_"))
 
     def _update(self, posterior: ParticlePosterior, X: Rows, y: Any, reset: bool) -> Self:
@@ -127,6 +158,18 @@ class ParametricModel(BayesianModel):
         """Predict the mean of a measurement and, if asked, the standard deviation of that mean.
 
         Both have the shape (n_runs,), or (n_runs, n_outputs) for several outputs.
+
+        Parameters
+        ----------
+        X : table or array of shape (n_runs, n_factors)
+            The runs' settings, matched to the factors by name if they have names.
+        return_std : bool, default=False
+            Whether to return the standard deviation too.
+
+        Returns
+        -------
+        ndarray, or a pair of them
+            The means, and with ``return_std`` their standard deviations.
         """
         current, rng = current_posterior(self), np.random.default_rng(0)
 
@@ -139,11 +182,35 @@ class ParametricModel(BayesianModel):
         return (mean, std) if return_std else mean
 
     def posterior(self, X: Rows) -> Posterior:
-        """A joint Gaussian with the mean and covariance of the noise-free response at ``X``."""
+        """A joint Gaussian with the mean and covariance of the noise-free response at ``X``.
+
+        Parameters
+        ----------
+        X : table or array of shape (n_runs, n_factors)
+            The runs' settings, matched to the factors by name if they have names.
+
+        Returns
+        -------
+        Posterior
+            Means, variances and a lazy covariance of the rows.
+        """
         return pool_outputs(output_posteriors(self, X))
 
     def sample_parameters(self, n: int, random_state: Seed = None) -> pd.DataFrame:
-        """Draw parameters from the posterior, or from the prior before ``fit``."""
+        """Draw parameters from the posterior, or from the prior before ``fit``.
+
+        Parameters
+        ----------
+        n : int
+            The number of draws.
+        random_state : int or Generator, optional
+            Equal seeds give equal results.
+
+        Returns
+        -------
+        DataFrame of shape (n, n_parameters)
+            One draw in each row.
+        """
         posterior, rng = current_posterior(self), as_generator(random_state)
         # Draws from a posterior are moved as a population, which must not be tiny.
         size = max(check_count(n, "n"), _JOINT_DRAWS)
@@ -157,7 +224,24 @@ class ParametricModel(BayesianModel):
         random_state: Seed = None,
         noise: bool = True,
     ) -> Any:
-        """Draw a result for each run at these parameters; without ``noise``, give its mean."""
+        """Draw a result for each run at these parameters; without ``noise``, give its mean.
+
+        Parameters
+        ----------
+        X : table or array of shape (n_runs, n_factors)
+            The runs' settings, matched to the factors by name if they have names.
+        parameters : dict
+            A value for each parameter.
+        random_state : int or Generator, optional
+            Equal seeds give equal results.
+        noise : bool, default=True
+            Whether to add the noise of a measurement.
+
+        Returns
+        -------
+        ndarray of shape (n_runs,) or (n_runs, n_outputs)
+            The results.
+        """
         posterior, rng = current_posterior(self), as_generator(random_state)
         simulator, runs = posterior.simulator, read_factors(self, X, posterior)
         if absent := [name for name in simulator.prior.names if name not in parameters]:

@@ -20,7 +20,17 @@ _REFIT_LABELS = 3
 
 
 class ClassBelief(Belief):
-    """Belief of a classifier."""
+    """Belief of a classifier.
+
+    Parameters
+    ----------
+    estimator : estimator or None
+        The fitted model.
+    records : Records
+        The rows that it learned from, with their labels and weights.
+    seed : int
+        Seeds any bootstrap.
+    """
 
     task = "classification"
 
@@ -34,7 +44,18 @@ class ClassBelief(Belief):
         return min(CHUNK_ROWS, 1 + 2**21 // len(self.classes))
 
     def proba(self, X: Rows) -> Floats:
-        """Class probabilities, of shape (rows, classes)."""
+        """Class probabilities.
+
+        Parameters
+        ----------
+        X : rows of length n_rows
+            In the form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_classes)
+            In the order of the classes.
+        """
         features = self.features(X)
         if has_proba(self._model):
             return np.asarray(self._model.predict_proba(features))
@@ -46,13 +67,34 @@ class ClassBelief(Belief):
         return self.proba(X)
 
     def each_proba(self, X: Rows) -> Iterator[Floats]:
-        """Each committee member's probabilities in turn, of shape (rows, classes)."""
+        """Each committee member's probabilities in turn.
+
+        Parameters
+        ----------
+        X : rows of length n_rows
+            In the form that the estimator takes.
+
+        Returns
+        -------
+        iterator of ndarray of shape (n_rows, n_classes)
+            In the order of ``committee.weights``.
+        """
         return self.committee.each_proba(self.features(X))
 
     def gradient_length(self, X: Rows) -> Floats:
         """Expected length of the log loss's gradient in the weights, at each row.
 
         A model without weights is read as a linear layer on standardised features.
+
+        Parameters
+        ----------
+        X : rows of length n_rows
+            In the form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Averaged over the predicted classes.
         """
         embed = None if self.is_linear else self.embedder(self.X if len(self.y) else X)
 

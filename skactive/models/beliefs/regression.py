@@ -12,7 +12,17 @@ from skactive.models.posterior import Posterior, from_loadings, pool_outputs, re
 
 
 class RegressionBelief(Belief):
-    """Belief of a regressor. The committee's scatter stands in unless a subclass knows better."""
+    """Belief of a regressor. The committee's scatter stands in unless a subclass knows better.
+
+    Parameters
+    ----------
+    estimator : estimator or None
+        The fitted model.
+    records : Records
+        The rows that it learned from, with their labels and weights.
+    seed : int
+        Seeds any bootstrap.
+    """
 
     task = "regression"
     #: Whether the posterior is the model's own, so that a measurement's effect has a closed form.
@@ -31,35 +41,112 @@ class RegressionBelief(Belief):
         return self.is_gaussian or super().is_smooth
 
     def posteriors(self, X: Rows) -> list[Posterior]:
-        """For each output, the joint belief about the noise-free response at ``X``."""
+        """For each output, the joint belief about the noise-free response at ``X``.
+
+        Parameters
+        ----------
+        X : rows of length n_rows
+            In the form that the estimator takes.
+
+        Returns
+        -------
+        list of Posterior
+            One for each output.
+        """
         outputs = self._unconditioned(X)
         return list(map(Posterior.given, outputs, self._measured)) if self._pending else outputs
 
     def posterior(self, X: Rows) -> Posterior:
-        """The same for all outputs at once, with their covariances averaged."""
+        """The joint belief for all outputs at once, with their covariances averaged.
+
+        Parameters
+        ----------
+        X : rows of length n_rows
+            In the form that the estimator takes.
+
+        Returns
+        -------
+        Posterior
+            Means, variances and a lazy covariance of the rows.
+        """
         posterior = self._pooled(self._unconditioned(X))
         return posterior.given(self._pooled(self._measured)) if self._pending else posterior
 
     def mean(self, X: Rows) -> Floats:
-        """The predicted response."""
+        """The predicted response.
+
+        Parameters
+        ----------
+        X : rows of length n_rows
+            In the form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,) or (n_rows, n_outputs)
+            The means.
+        """
         return map_chunks(lambda rows: self.posterior(rows).mean, X, self.chunk_size)
 
     def std(self, X: Rows) -> Floats:
-        """The standard deviation of the response, without the noise of a measurement."""
+        """The standard deviation of the response, without the noise of a measurement.
+
+        Parameters
+        ----------
+        X : rows of length n_rows
+            In the form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Pooled over the outputs.
+        """
         return map_chunks(lambda rows: self.posterior(rows).std, X, self.chunk_size)
 
     def members(self, X: Rows) -> Floats:
-        """Each committee member's prediction, of shape (members, rows[, outputs])."""
+        """Each committee member's prediction.
+
+        Parameters
+        ----------
+        X : rows of length n_rows
+            In the form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_members, n_rows) or (n_members, n_rows, n_outputs)
+            In the units of the results.
+        """
         predictions = self.committee.predict(self.features(X))
         return np.stack([self._parts.to_target_units(member) for member in predictions])
 
     def disagreement(self, X: Rows) -> Floats:
-        """The variance of the members' predictions, averaged over outputs."""
+        """The variance of the members' predictions, averaged over outputs.
+
+        Parameters
+        ----------
+        X : rows of length n_rows
+            In the form that the estimator takes.
+
+        Returns
+        -------
+        ndarray of shape (n_rows,)
+            Outputs count alike, whatever their units.
+        """
         variance = np.sum(self._scatter(self.members(X)) ** 2, axis=2)
         return np.mean(variance.T / self._spreads**2, axis=1)
 
     def given(self, X_pending: Rows | None) -> Self:
-        """The belief once ``X_pending`` has been measured and has come out as predicted."""
+        """The belief once ``X_pending`` has been measured and has come out as predicted.
+
+        Parameters
+        ----------
+        X_pending : rows or None
+            Rows whose results are awaited.
+
+        Returns
+        -------
+        RegressionBelief
+            With the same means and less variance.
+        """
         conditioned = copy(self)
         if X_pending is not None:
             conditioned._pending = (*self._pending, X_pending)
@@ -67,7 +154,18 @@ class RegressionBelief(Belief):
         return conditioned
 
     def unwarp(self, values: Floats) -> Floats:
-        """Turn values on the scale of ``mean`` into the units of the results."""
+        """Turn values on the scale of ``mean`` into the units of the results.
+
+        Parameters
+        ----------
+        values : ndarray
+            Of any shape.
+
+        Returns
+        -------
+        ndarray
+            Of the same shape.
+        """
         return values
 
     def predict(self, X: Rows) -> Floats:

@@ -55,6 +55,14 @@ class GaussianProcess(PairedScoreMixin, RegressorMixin, BaseEstimator):
     latent_ : LatentProcess
         The process on scaled factors and transformed results.
 
+    See Also
+    --------
+    BayesianDesigner : Uses this model by default.
+
+    References
+    ----------
+    Rasmussen, C. and Williams, C. (2006). Gaussian Processes for Machine Learning. MIT Press.
+
     Examples
     --------
     >>> import numpy as np
@@ -91,7 +99,20 @@ class GaussianProcess(PairedScoreMixin, RegressorMixin, BaseEstimator):
         self.warm_start = warm_start
 
     def fit(self, X: Rows, y: Any) -> Self:
-        """Learn the hyperparameters and condition on the rows."""
+        """Learn the hyperparameters and condition on the rows.
+
+        Parameters
+        ----------
+        X : table or array of shape (n_runs, n_factors)
+            The runs' settings, matched to the factors by name if they have names.
+        y : array-like of shape (n_runs,)
+            The results.
+
+        Returns
+        -------
+        self
+            The fitted estimator.
+        """
         y = paired(X, y)
         if self.space is None and not is_into_dataframe(X):
             X, y = validate_data(self, X, y, dtype=float, y_numeric=True)
@@ -106,12 +127,36 @@ class GaussianProcess(PairedScoreMixin, RegressorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Rows, return_std: bool = False) -> Any:
-        """Predict the median response and, if asked, its standard deviation without noise."""
+        """Predict the median response and, if asked, its standard deviation without noise.
+
+        Parameters
+        ----------
+        X : table or array of shape (n_runs, n_factors)
+            The runs' settings, matched to the factors by name if they have names.
+        return_std : bool, default=False
+            Whether to return the standard deviation too.
+
+        Returns
+        -------
+        ndarray of shape (n_runs,), or a pair of them
+            The predictions, and with ``return_std`` their standard deviations.
+        """
         mean, std = self._moments(self._encode(X)).T
         return (mean, std) if return_std else mean
 
     def posterior(self, X: Rows) -> Posterior:
-        """The joint belief about the response, with the transform linearised at each row."""
+        """The joint belief about the response, with the transform linearised at each row.
+
+        Parameters
+        ----------
+        X : table or array of shape (n_runs, n_factors)
+            The runs' settings, matched to the factors by name if they have names.
+
+        Returns
+        -------
+        Posterior
+            Means, variances and a lazy covariance of the rows.
+        """
         unit = self._encode(X)
         latent = self.latent_.posterior(unit)
         return rescaled(latent, *self.latent_.warp.inverse(latent.mean))

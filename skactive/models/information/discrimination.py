@@ -27,6 +27,7 @@ def model_probabilities(models: Models, prior: Any = None) -> pd.Series:
     Parameters
     ----------
     models : dict or list of ParametricModel or BayesianLinearModel
+        All unfitted, or all fitted on the same results.
     prior : dict or list of float, optional
         The probabilities before any results; equal by default.
 
@@ -76,16 +77,20 @@ def model_information_gain(
     models : dict or list of ParametricModel
         All unfitted, or all fitted on the same results.
     X : table or array of shape (n_runs, n_factors)
+        The runs' settings, matched to the factors by name if they have names.
     joint : bool, default=False
         Whether to score all rows as one experiment, rather than each on its own.
     prior : dict or list of float, optional
         The models' probabilities before any results; equal by default.
     random_state : int or Generator, optional
+        Equal seeds give equal results.
     n_draws : int, default=2048
+        More draws give a smaller standard error.
 
     Returns
     -------
     Gain
+        With ``value``, ``stderr`` and ``is_bound``.
 
     Examples
     --------

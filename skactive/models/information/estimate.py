@@ -27,9 +27,10 @@ class BoundWarning(UserWarning):
 class Gain:
     """An expected information gain in nats: one number, or one per row.
 
-    Attributes
+    Parameters
     ----------
     value : float or ndarray
+        The gain.
     stderr : float or ndarray
         The standard error of ``value``; zero where it is exact.
     is_bound : bool or ndarray
