@@ -3,6 +3,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import grimp
+
 import skactive
 
 
@@ -20,3 +22,10 @@ def test_the_reference_lists_exactly_the_public_names():
     page = (Path(__file__).parents[1] / "docs" / "api.rst").read_text(encoding="utf-8")
     listed = re.findall(r"^(?:   |\.\. data:: )(\w+)$", page, re.MULTILINE)
     assert sorted(listed) == sorted(skactive.__all__)
+
+
+def test_no_two_files_import_each_other():
+    graph = grimp.build_graph("skactive", cache_dir=None)
+    imports = {(a, b) for a in graph.modules for b in graph.find_modules_directly_imported_by(a)}
+    assert len(imports) > 100
+    assert [(a, b) for a, b in imports if (b, a) in imports] == []

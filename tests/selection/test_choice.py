@@ -7,11 +7,11 @@ FUNCTIONS = [FeatureFunction(f"f{number}", np.mean, cost=1) for number in range(
 
 
 def test_consensus_keeps_what_the_best_agree_on_and_what_the_past_trusts():
-    masks = np.eye(15, 30, k=5, dtype=bool)  # every trial has a function of its own
-    masks[:2, 0] = masks[3:, 1] = True
-    prior = np.eye(30)[29]
-    chosen = consensus(masks, -np.arange(15.0), prior, FUNCTIONS, max_size=30, max_cost=1)
-    assert np.flatnonzero(chosen).tolist() == [0, 29]
+    functions = [FeatureFunction(f"f{number}", np.mean, cost=1) for number in range(200)]
+    masks = np.eye(100, 200, k=5, dtype=bool)  # every trial has a function of its own
+    masks[:50, 0] = masks[50:, 1] = True  # the better half hold one, the worse half another
+    chosen = consensus(masks, -np.arange(100.0), np.eye(200)[199], functions, 200, max_cost=1)
+    assert np.flatnonzero(chosen).tolist() == [0, 199]
 
 
 def test_a_shared_step_is_paid_for_once():

@@ -3,7 +3,7 @@ from importlib.resources import files
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.ensemble import RandomForestClassifier
+from sklearn.ensemble import BaggingClassifier, RandomForestClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
@@ -12,6 +12,7 @@ from skactive import (
     FeatureScaler,
     FeatureSetSearch,
     MetaWarmStart,
+    add_past_task,
     collect_meta_data,
     describe_dataset,
 )
@@ -107,3 +108,38 @@ def test_defaults_learn_and_a_forest_gets_a_cheap_set(shifted):
     assert kind_for(make_pipeline(FeatureScaler(), forest)) == "forest"
     table = FeatureSetSearch(forest, 4, cv=2, random_state=0).fit(X, y).feature_effects_
     assert table.cost[table.chosen].sum() < table.cost.sum() / 2
+
+
+def test_a_bagged_svm_is_no_forest():
+    assert kind_for(BaggingClassifier(SVC())) == "kernel"
+    assert kind_for(BaggingClassifier()) == "forest"
+
+
+def small_search(**options):
+    y = np.arange(20) % 2
+    X = np.random.default_rng(0).normal(size=(20, 30)) + y[:, None]
+    functions = ["mean", "variance", "skewness"]
+    return FeatureSetSearch(n_iter=5, functions=functions, random_state=0, **options).fit(X, y)
+
+
+def test_a_feature_search_is_a_source_of_a_past_task():
+    search = small_search(meta_model=None)
+    task = add_past_task(MetaWarmStart(), search, "pumps").tasks_["pumps"]
+    assert task.y.tolist() == search.cv_results_["mean_test_score"].tolist()
+    assert task.meta_features["n_rows"] == 20
+
+
+def test_a_past_from_another_catalogue_is_reported():
+    data = small_search(meta_model=None).to_meta_data("pumps")
+    data["provenance"] = {"pumps": {"catalogue": "0"}}
+    with pytest.warns(UserWarning, match="'pumps'.*another version of the catalogue"):
+        small_search(meta_model=MetaWarmStart().fit(**data))
+
+
+def test_saving_keeps_the_direction_that_the_tasks_were_fitted_with(tmp_path):
+    X = pd.DataFrame({"dose": np.arange(20.0)})
+    meta = MetaWarmStart(random_state=0).fit(X, X["dose"]).set_params(greater_is_better=False)
+    meta.save(tmp_path / "meta")
+    predicted = MetaWarmStart.load(tmp_path / "meta").predict(X)
+    np.testing.assert_allclose(predicted, meta.predict(X))
+    assert predicted[-1] > predicted[0]

@@ -60,7 +60,7 @@ def _tiers(
 ) -> tuple[list[Bools], Rows]:
     """The candidates on offer, in the order of their claim, and the runs to take as under way."""
     records = history.records
-    status, twin = find_candidates(history.space, records, rows)
+    status, match = find_candidates(history.space, records, rows)
     status = records.status if own else status
     is_new, is_open = status < 0, status == Status.OPEN
     # In a sheet of all candidates the rows without a result are on offer, not under way.
@@ -68,7 +68,7 @@ def _tiers(
     first = is_new | is_open if is_sheet else is_new
     first = first if first.any() else status < Status.DONE
     running = records.where(Status.OPEN, Status.PENDING)
-    running = running[~np.isin(twin[running], np.flatnonzero(first))]
+    running = running[~np.isin(match[running], np.flatnonzero(first))]
     is_left = np.ones_like(is_new) if history.space is None else allowed(history.space, rows)
     if own or (is_sheet and not replicates):
         is_left &= status < Status.DONE

@@ -59,15 +59,15 @@ def find_places(
 
 def find_candidates(space: Space | None, old: Records, rows: Rows) -> tuple[Ints, Ints]:
     """The furthest status that each candidate has reached, or -1; and each run's candidate."""
-    twin = find_copies(old.X, rows) if len(old) else np.empty(0, dtype=np.intp)
-    if len(left := np.flatnonzero(twin < 0)):
+    match = find_copies(old.X, rows) if len(old) else np.empty(0, dtype=np.intp)
+    if len(left := np.flatnonzero(match < 0)):
         i, j, costs = _pairs(space, take_rows(old.X, left), rows, BLUR)
-        twin[left] = best_matching(i, j, costs, len(left)) if len(i) else -1
-    found, status = np.flatnonzero(twin >= 0), np.full(n_rows(rows), -1)
+        match[left] = best_matching(i, j, costs, len(left)) if len(i) else -1
+    found, status = np.flatnonzero(match >= 0), np.full(n_rows(rows), -1)
     found = found[np.argsort(-old.status[found], kind="stable")]
-    copy_of = find_copies(rows, take_rows(rows, twin[found]))
+    copy_of = find_copies(rows, take_rows(rows, match[found]))
     status[copy_of >= 0] = old.status[found[copy_of[copy_of >= 0]]]
-    return status, twin
+    return status, match
 
 
 def _pairs(

@@ -21,6 +21,7 @@ from sklearn.svm import SVR
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skactive import BayesianDesigner, BayesianLinearModel, ParametricModel, Real, Space
+from skactive.spaces.nearness import OFF_PLAN
 from tests.estimators import logistic
 
 SQUARE = {"a": (0, 1), "b": (0, 1)}
@@ -48,7 +49,6 @@ def started(space, function, n=8, goal="minimize", estimator=None, **settings):
 @parametrize_with_checks(
     [BayesianDesigner(goal="maximize"), BayesianDesigner(Ridge(), goal="explore")],
     expected_failed_checks=lambda _: {"check_supervised_y_no_nan": "NaN marks a running run."},
-    xfail_strict=False,
 )
 def test_scikit_learn_checks(estimator, check):
     check(estimator)
@@ -160,7 +160,7 @@ def test_batches_and_running_runs_keep_apart():
     designer = started(SQUARE, bowl, n=25)
     first = designer.suggest(3)
     assert len(designer.history_) == 25
-    assert pdist(pd.concat([first, designer.teach(first).suggest(3)])).min() > 0.019
+    assert pdist(pd.concat([first, designer.teach(first).suggest(3)])).min() > 0.95 * OFF_PLAN
 
 
 def test_cost_steers_a_suggestion():

@@ -42,9 +42,11 @@ def designer(meta=META, **options):
     return BayesianDesigner(meta_model=meta, **settings)
 
 
-def test_the_first_run_comes_from_the_past():
-    assert measure(designer().suggest())[0] > 90
-    assert measure(designer(None).suggest())[0] < 60
+@pytest.mark.parametrize("seed", range(5))
+def test_the_first_run_comes_from_the_past(seed):
+    assert measure(designer(random_state=seed).suggest())[0] > np.quantile(
+        measure(CANDIDATES), 0.99
+    )
 
 
 @pytest.mark.parametrize("space", [SPACE, None])

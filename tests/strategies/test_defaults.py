@@ -1,0 +1,48 @@
+"""The two default strategies against the formulas on the methods page, by brute force."""
+
+import numpy as np
+import pytest
+from sklearn.datasets import make_classification, make_friedman1
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+
+from skactive import ActiveLearner, ErrorCorrection, Request, UncertainCoverage
+from skactive.models.beliefs.error_model import ErrorModel
+from skactive.models.beliefs.neighbourhood import Neighbourhood
+
+
+def similarity(forest, hood, left, right):
+    """The share of trees with a common leaf, over one plus the scaled squared distance."""
+    shared = (forest.apply(left)[:, None] == forest.apply(right)).mean(axis=2)
+    offsets = (hood.embed(left)[:, None] - hood.embed(right)) * hood.importance**0.25
+    return shared / (1 + (offsets**2).sum(axis=2) / hood.reach)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_uncertain_coverage_is_greedy_weighted_facility_location(seed):
+    X, y = make_classification(100, 5, flip_y=0.2, random_state=seed)
+    learner = ActiveLearner(RandomForestClassifier(20), random_state=seed).fit(X[:20], y[:20])
+    forest, belief, pool = learner.estimator_, learner.belief_, X[20:]
+    hood = Neighbourhood(belief, pool)
+    weight = (1 - np.abs(np.diff(forest.predict_proba(pool)))[:, 0] + 1e-3) ** 2
+    k = similarity(forest, hood, pool, pool)
+    covered, expected = similarity(forest, hood, pool, X[:20]).max(axis=1), []
+    for _ in range(5):
+        expected.append(np.argmax(weight * (np.maximum(k - covered, 0) @ weight)))
+        covered = np.maximum(covered, k[expected[-1]])
+    picks = UncertainCoverage().select(belief, pool, Request(5, np.random.default_rng(0)))
+    assert picks.tolist() == expected
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_error_correction_is_the_expected_fall_in_squared_error(seed):
+    X, y = make_friedman1(70, 5, noise=1, random_state=seed)
+    learner = ActiveLearner(RandomForestRegressor(20), random_state=seed).fit(X[:20], y[:20])
+    belief, pool = learner.belief_, X[20:]
+    hood = Neighbourhood(belief, pool)
+    (error,) = ErrorModel(hood).errors(pool)
+    k = similarity(learner.estimator_, hood, pool, pool)
+    w, m = 0.4 * k / (1 + k) * ~np.eye(len(pool), dtype=bool), error.mean
+    gain = 2 * (w * (np.outer(m, m) + error.covariance())).sum(axis=1)
+    gain -= (w**2).sum(axis=1) * (m**2 + error.variance + error.noise)
+    scores = ErrorCorrection().scores(belief, pool, Request(1, np.random.default_rng(0)))
+    np.testing.assert_allclose(scores, gain, rtol=1e-3, atol=1e-4)
