@@ -111,7 +111,7 @@ def _predict(model: BaseEstimator, gram: Gram, labels: Ints) -> Ints | None:
         return predict_from_distances(gram.squared_distances(), labels, model.alpha)
     if type(model) is SVC and model.kernel in ("linear", "rbf") and model.class_weight is None:
         train, test = np.split(_kernel(model, gram), [gram.n_train])
-        with config_context(assume_finite=True):
+        with config_context(assume_finite=True, skip_parameter_validation=True):
             svc = copy(model)  # quicker than a clone, and the model is never fitted itself
             svc.kernel = "precomputed"
             return svc.fit(train, labels).predict(test)
