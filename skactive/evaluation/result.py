@@ -172,7 +172,7 @@ class Comparison:
         on : {"area", "final"}, default="area"
             Compare whole curves, or their last scores.
         at : float, optional
-            Metric the curves as if the budget had ended here. On an axis that the budget did not
+            Judge the curves as if the budget had ended here. On an axis that the budget did not
             limit, such as seconds, the default is where the first method typically ended.
 
         Returns

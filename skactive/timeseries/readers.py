@@ -58,7 +58,7 @@ def read_timeseries(
     >>> from tempfile import TemporaryDirectory
     >>> from skactive import read_timeseries
     >>> with TemporaryDirectory() as folder:
-    ...     _ = Path(folder, "pumps.csv").write_text("1,0.5,0.7\n2,0.1,0.3")
+    ...     _ = Path(folder, "pumps.csv").write_text("1,0.5,0.7\\n2,0.1,0.3")
     ...     X, y = read_timeseries(Path(folder, "pumps.csv"))
     >>> X.tolist(), y.tolist()
     ([[0.5, 0.7], [0.1, 0.3]], [1, 2])
