@@ -47,6 +47,8 @@ def solve_ridge(gram: Floats, sides: Floats, penalty: Floats | float) -> Floats:
 def ridge_weights(basis: Floats, target: Floats, penalty: float) -> Floats:
     """Ridge regression with a free intercept, without the input checks of scikit-learn's."""
     basis = basis - basis.mean(axis=0)
+    if basis.shape[1] > len(basis):  # the dual form
+        return basis.T @ solve_ridge(basis @ basis.T, target, penalty)
     return solve_ridge(basis.T @ basis, basis.T @ target, penalty)
 
 

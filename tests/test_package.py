@@ -6,6 +6,7 @@ from pathlib import Path
 import grimp
 
 import skactive
+from skactive.inputs.compiling import compiler
 
 
 def test_import_leaves_heavy_libraries_unloaded():
@@ -29,3 +30,9 @@ def test_no_two_files_import_each_other():
     imports = {(a, b) for a in graph.modules for b in graph.find_modules_directly_imported_by(a)}
     assert len(imports) > 100
     assert [(a, b) for a, b in imports if (b, a) in imports] == []
+
+
+def test_loops_compile_where_no_cache_can_be_written():
+    namespace = {}
+    exec("def double(x): return 2 * x", namespace)  # numba has no folder for such a function
+    assert compiler()(namespace["double"])(4) == 8

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from itertools import cycle, product
-from textwrap import fill
 from typing import Any, Protocol
 
 import numpy as np
@@ -10,13 +9,13 @@ import pandas as pd
 
 from skactive.evaluation.methods import BASELINE
 from skactive.inputs import as_axes
-from skactive.inputs.plotting import Axes
+from skactive.inputs.plotting import Axes, as_typed
 
 # Okabe and Ito's colours stay distinct under colour blindness; markers do so in black and white.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9"]
 _MARKERS = "os^vDP"
 _RANGE_FOR_LOG = 30
-_LEGEND_WIDTH = 28
+
 _BASELINE_STYLE = {"color": "0.3", "linestyle": "--"}
 
 
@@ -58,7 +57,7 @@ def plot_curves(
         table = table.loc[:, : max(last, table.columns[0]) if first < last else None]
         low, median, high = np.percentile(table, [25, 50, 75], axis=0)
         ax.fill_between(table.columns, low, high, color=style["color"], alpha=0.15, linewidth=0)
-        label = _plain(fill(method, _LEGEND_WIDTH))
+        label = as_typed(method)
         every = max(len(median) // 8, 1)
         ax.plot(table.columns, median, label=label, markersize=4, markevery=every, **style)
         handles.append(ax.lines[-1])
@@ -84,10 +83,5 @@ def _label_axes(ax: Axes, result: Curves, budget: Measure, metric: Measure) -> N
     bands = [np.percentile(result.scores(method), [25, 75], axis=0) for method in result.methods]
     if metric.log and 0 < np.min(bands) < np.max(bands) / _RANGE_FOR_LOG:
         ax.set_yscale("log")
-    ax.set(xlabel=budget.label, ylabel=_plain(metric.label))
+    ax.set(xlabel=budget.label, ylabel=as_typed(metric.label, 40))
     ax.spines[["top", "right"]].set_visible(False)
-
-
-def _plain(text: str) -> str:
-    """Keep matplotlib from reading a user's name as a formula."""
-    return text.replace("$", r"\$")

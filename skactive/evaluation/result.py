@@ -184,6 +184,8 @@ class Comparison:
             - ``area``: the mean area under the curve, over the width of the axis;
             - ``saving``: how many times less budget the median curve needs to reach the
               baseline's final median; NaN if it never does;
+            - ``saving_low``, ``saving_high``: its interval. Against a baseline that never
+              improves, the saving is a lower bound and ``saving_high`` is infinite;
             - ``difference``, ``low``, ``high``: the mean paired difference from the baseline,
               and an interval that allows for overlapping folds;
             - ``verdict``: "better" or "worse" if the interval excludes zero, else
@@ -203,16 +205,23 @@ class Comparison:
             measure = statistics.mean_height if on == "area" else lambda curves: curves.iloc[:, -1]
             differences = statistics.subtract(*map(measure, paired))
             mean, low, high = self.pairing.interval(differences, level, (method, baseline))
+            established = low > 0 or high < 0
+            ours, theirs = (self._sign * curves for curves in paired)
+            saving, least, most = statistics.saving(ours, theirs, level)
+            if not established:  # the bootstrap cannot see that folds overlap, or are few
+                least, most = np.minimum(least, 1.0), np.maximum(most, 1.0)
             rows[method] = {
                 "median": median,
                 "q25": q25,
                 "q75": q75,
                 "area": statistics.mean_height(table).mean(),
-                "saving": statistics.saving(*(self._sign * curves for curves in paired)),
+                "saving": saving,
+                "saving_low": least,
+                "saving_high": most,
                 "difference": mean,
                 "low": low,
                 "high": high,
-                "verdict": statistics.verdict(self._sign * mean, established=low > 0 or high < 0),
+                "verdict": statistics.verdict(self._sign * mean, established),
                 "repeats": len(table),
             }
         if baseline in rows:

@@ -10,6 +10,8 @@ from scipy import stats
 
 from skactive.inputs import Floats, Ints
 
+_RESAMPLES = 200
+
 
 @dataclass(frozen=True)
 class Pairing:
@@ -89,16 +91,30 @@ def first_crossing(spent: Floats, curve: Floats, height: float) -> float:
     return float(np.interp(height, curve[segment], spent[segment]))
 
 
-def saving(curves: pd.DataFrame, baseline: pd.DataFrame) -> float:
-    """Count how many times sooner the median curve rises to the baseline's final median.
+def saving(curves: pd.DataFrame, baseline: pd.DataFrame, level: float) -> Floats:
+    """The factor of budget saved in reaching the baseline's final median, with its interval.
 
-    The baseline is timed in the same way, so budget that it spent on a plateau is no saving.
+    Higher scores are better. The interval is a percentile bootstrap over the paired repeats.
     """
     if curves.empty:
-        return np.nan
-    spent = curves.columns.to_numpy(dtype=float)
-    ours, theirs = np.median(curves, axis=0), np.median(baseline, axis=0)
-    return first_crossing(spent, theirs, theirs[-1]) / first_crossing(spent, ours, theirs[-1])
+        return np.full(3, np.nan)
+    spent, both = curves.columns.to_numpy(dtype=float), np.stack([curves, baseline])
+
+    def bounds(repeats: Ints | slice) -> tuple[float, float]:
+        ours, theirs = np.median(both[:, repeats], axis=1)
+        if theirs[0] >= theirs[-1] and ours[-1] > theirs.max():
+            # The baseline learned nothing, so it needs more than the whole budget to catch up.
+            return spent[-1] / spent[np.argmax(ours > theirs.max())], np.inf
+        ratio = first_crossing(spent, theirs, theirs[-1]) / first_crossing(spent, ours, theirs[-1])
+        return ratio, ratio
+
+    draws = np.random.default_rng(0).integers(len(curves), size=(_RESAMPLES, len(curves)))
+    # A curve that never gets there saves less than 1, by an unknown amount.
+    low, high = np.array(list(map(bounds, draws))).T
+    low = np.quantile(np.nan_to_num(low), (1 - level) / 2, method="lower")
+    high = np.quantile(np.where(np.isnan(high), 1.0, high), (1 + level) / 2, method="higher")
+    estimate, most = bounds(slice(None))
+    return np.array([estimate, np.fmin(low, estimate), np.fmax(high, most)])
 
 
 def subtract(scores: pd.Series, baseline: pd.Series) -> pd.Series:

@@ -31,8 +31,8 @@ def parallel_map(
             bar.update()
 
 
-def progress_bar(show: bool, total: float, description: str | None) -> Any:
+def progress_bar(show: bool, total: float | None, description: str | None, delay: float = 0) -> Any:
     """A tqdm bar, to use as a context manager."""
     from tqdm.auto import tqdm  # looks for a notebook on import
 
-    return tqdm(total=total, desc=description, disable=not show)
+    return tqdm(total=total, desc=description, disable=not show, delay=delay)

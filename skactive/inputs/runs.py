@@ -90,7 +90,7 @@ def read_runs(
         absent = [name for name in roles.factors if name not in X.columns]
         X = X if absent else X[list(dict.fromkeys(roles.factors))]
     size, y = n_rows(X), paired(X, y)
-    has_failed = _read_flags(paired(X, failed, FAILED), size)
+    has_failed = read_flags(paired(X, failed, FAILED), size)
     noise = notes.pop(NOISE, None) if noise is None else paired(X, noise, "noise")
     if noise is not None:
         notes[NOISE] = read_responses(np.broadcast_to(as_targets(noise), size), ["noise"])
@@ -161,7 +161,7 @@ def _read_ids(column: pd.Series) -> Array:
     return ids
 
 
-def _read_flags(failed: Any, size: int) -> Bools:
+def read_flags(failed: Any, size: int) -> Bools:
     """An empty cell, or None for all, says that a run did not fail."""
     cells = np.zeros(size, dtype=bool) if failed is None else np.atleast_1d(as_targets(failed))
     if cells.shape != (size,):

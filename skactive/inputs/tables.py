@@ -1,6 +1,7 @@
 """Read users' tables, with errors that name the cell at fault."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from datetime import date, timedelta
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -119,3 +120,15 @@ def number_or_nan(cell: Any) -> float:
         return float(cell)
     except (TypeError, ValueError):
         return np.nan
+
+
+def is_time(cell: object) -> bool:
+    """Whether a cell is a date, a moment or a duration."""
+    return isinstance(cell, date | timedelta | np.datetime64 | np.timedelta64) and pd.notna(cell)
+
+
+def as_seconds(times: pd.Series) -> Floats:
+    """Durations in seconds, and moments in seconds since 1970; NaN for a gap."""
+    if times.dtype.kind != "m" and not isinstance(times.dropna().iloc[:1].squeeze(), timedelta):
+        times = pd.to_datetime(times, utc=True) - pd.Timestamp(0, tz="UTC")
+    return pd.to_timedelta(times).dt.total_seconds().to_numpy()

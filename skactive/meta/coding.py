@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from skactive.inputs import Floats
+from skactive.inputs import Floats, check_memory
 
 _NUMERIC = {"boolean", "integer", "floating", "mixed-integer-float", "decimal"}
+_MOST_LEVELS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +54,15 @@ class Coding:
             if len(seen) and pd.api.types.infer_dtype(seen) in _NUMERIC:
                 self.codes.append(Code(column, values=np.sort(seen.to_numpy(float))))
             else:
+                if (
+                    len(seen) > _MOST_LEVELS
+                ):  # such as ids: a level that occurs once teaches nothing
+                    seen = entries[entries.duplicated()].dropna().drop_duplicates()
                 self.codes.extend(Code(column, level=level) for level in seen)
 
     def apply(self, table: pd.DataFrame) -> Floats:
         """Code ``table``, matching columns by name; what it lacks is NaN."""
+        check_memory(32 * len(table) * len(self.codes), f"{len(self.codes):,} coded columns")
         coded = np.full((len(table), len(self.codes)), np.nan, order="F")
         for position, code in enumerate(self.codes):
             if code.column in table.columns:

@@ -11,6 +11,8 @@ from scipy.special import ndtri
 from scipy.stats import rankdata
 
 from skactive.inputs import Floats, Records, Rows, as_frame
+from skactive.inputs.runs import read_flags
+from skactive.inputs.tables import as_seconds
 from skactive.inputs.targets import read_responses
 
 
@@ -32,6 +34,8 @@ class PastTask:
         Statistics of the columns of ``X`` on this task, one row a column; empty if it has none.
     provenance : dict of str
         Where the scores came from, such as the estimator and the metric.
+    failed : DataFrame
+        The rows that were tried and failed; empty if none did.
 
     Examples
     --------
@@ -46,6 +50,7 @@ class PastTask:
     meta_features: dict[Hashable, Any] = field(default_factory=dict)
     column_features: pd.DataFrame = field(default_factory=pd.DataFrame)
     provenance: dict[str, str] = field(default_factory=dict)
+    failed: pd.DataFrame = field(default_factory=pd.DataFrame)
 
     @property
     def standardized(self) -> Floats:
@@ -71,7 +76,8 @@ class PastTask:
             self.meta_features | later.meta_features,
             self.provenance | later.provenance,
         )
-        return PastTask(X, y, self.greater_is_better, described, statistics, origin)
+        failed = pd.concat([self.failed, later.failed], ignore_index=True)
+        return PastTask(X, y, self.greater_is_better, described, statistics, origin, failed)
 
 
 def normal_scores(values: Floats) -> Floats:
@@ -83,6 +89,8 @@ def normal_scores(values: Floats) -> Floats:
 def checked_frame(table: Rows, name: str) -> pd.DataFrame:
     """Give any table as a pandas frame with distinct column names and no infinite value."""
     frame = (as_frame(table) if is_into_dataframe(table) else pd.DataFrame(table)).infer_objects()
+    for position in np.flatnonzero([dtype.kind in "mM" for dtype in frame.dtypes]):
+        frame.isetitem(position, as_seconds(frame.iloc[:, position]))
     if frame.columns.has_duplicates:
         repeated = frame.columns[frame.columns.duplicated()][0]
         raise ValueError(f"{name} has more than one column named {repeated!r}.")
@@ -103,6 +111,7 @@ def split_tasks(
     column_features: Rows,
     provenance: Mapping[Hashable, Mapping[str, str]] | None,
     greater_is_better: bool,
+    failed: Any,
 ) -> dict[Hashable, PastTask]:
     """Split stacked tables into one record a task, in order of first appearance."""
     if y is None:
@@ -110,7 +119,9 @@ def split_tasks(
     given = Records.read(range(len(X)), y).y
     if given.size != len(X):
         raise ValueError(f"y needs one score for each of {len(X)} rows; got shape {given.shape}.")
-    if np.isnan(scores := read_responses(given.ravel(), ["y"])).all():
+    has_failed = read_flags(failed, len(X))
+    scores = np.where(has_failed, np.nan, read_responses(given.ravel(), ["y"]))
+    if np.isnan(scores).all():
         raise ValueError("y holds no score, only NaN.")
     labels = pd.Series(list(tasks))
     if len(labels) != len(X):
@@ -129,7 +140,9 @@ def split_tasks(
         runs = X.iloc[rows, present[rows].any(axis=0)].reset_index(drop=True).infer_objects()
         described = descriptions.get(name, {}), statistics.get(name, pd.DataFrame())
         origin = dict((provenance or {}).get(name, {}))
-        records[name] = PastTask(runs, scores[rows], greater_is_better, *described, origin)
+        lost = X[has_failed & labels.isin([name]).to_numpy()].dropna(axis="columns", how="all")
+        lost = lost.reset_index(drop=True).infer_objects()
+        records[name] = PastTask(runs, scores[rows], greater_is_better, *described, origin, lost)
     return records
 
 

@@ -21,6 +21,8 @@ from skactive.meta.responses import Responses
 from skactive.meta.tasks import PastTask, checked_frame, split_tasks
 from skactive.meta.trees import MetaTrees, Node, grow_sampling_tree, walk
 
+_MOST_TREES = 10_000
+
 
 class MetaWarmStart(BaseEstimator):
     """Learn from past tasks which settings are likely to do well on a new one.
@@ -83,6 +85,8 @@ class MetaWarmStart(BaseEstimator):
         meta_features: Rows = None,
         column_features: Rows = None,
         provenance: Mapping[Hashable, Mapping[str, str]] | None = None,
+        *,
+        failed: Any = None,
     ) -> Self:
         """Learn from past tasks, forgetting any known before.
 
@@ -101,6 +105,8 @@ class MetaWarmStart(BaseEstimator):
             Statistics of each column on each task, from which its effect can be foreseen.
         provenance : dict, optional
             For each task, a dict of texts that say where its scores came from.
+        failed : array-like of bool of shape (n_rows,), optional
+            Rows that failed. A designer that starts from this past keeps away from them.
 
         Returns
         -------
@@ -109,8 +115,8 @@ class MetaWarmStart(BaseEstimator):
         """
         table, y, tasks = self._table(X, match_width=False), paired(X, y), paired(X, tasks, "tasks")
         tasks = np.zeros(len(table), dtype=int) if tasks is None else tasks
-        descriptions = meta_features, column_features, provenance
-        return self._grow(split_tasks(table, y, tasks, *descriptions, self.greater_is_better))
+        descriptions = meta_features, column_features, provenance, self.greater_is_better
+        return self._grow(split_tasks(table, y, tasks, *descriptions, paired(X, failed, "failed")))
 
     def partial_fit(
         self,
@@ -120,6 +126,8 @@ class MetaWarmStart(BaseEstimator):
         meta_features: Rows = None,
         column_features: Rows = None,
         provenance: Mapping[Hashable, Mapping[str, str]] | None = None,
+        *,
+        failed: Any = None,
     ) -> Self:
         """Take in more tasks, given as in ``fit``. Rows of a known task are appended to it.
 
@@ -133,6 +141,8 @@ class MetaWarmStart(BaseEstimator):
             The task of each row. By default all rows are one new task.
         meta_features, column_features, provenance : DataFrame, DataFrame and dict, optional
             As in :meth:`fit`.
+        failed : array-like of bool of shape (n_rows,), optional
+            Rows that failed.
 
         Returns
         -------
@@ -144,8 +154,8 @@ class MetaWarmStart(BaseEstimator):
         y, tasks = paired(X, y), paired(X, tasks, "tasks")
         if tasks is None:
             tasks = [min(set(range(len(known) + 1)) - known.keys())] * len(table)
-        descriptions = meta_features, column_features, provenance
-        added = split_tasks(table, y, tasks, *descriptions, self.greater_is_better)
+        descriptions = meta_features, column_features, provenance, self.greater_is_better
+        added = split_tasks(table, y, tasks, *descriptions, paired(X, failed, "failed"))
         for name, task in added.items():
             known[name] = known[name].followed_by(task) if name in known else task
         return self._grow(known)
@@ -349,6 +359,8 @@ class MetaWarmStart(BaseEstimator):
 
     def _grow(self, tasks: dict[Hashable, PastTask]) -> Self:
         n_trees = check_count(self.n_meta_trees, "n_meta_trees")
+        if n_trees > _MOST_TREES:
+            raise ValueError(f"n_meta_trees can be at most {_MOST_TREES:,}; got {n_trees:,}.")
         seed = self.random_state
         if not isinstance(seed, int):
             seed = draw_seed(seed)

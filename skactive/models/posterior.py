@@ -21,6 +21,7 @@ from skactive.inputs import Floats, Ints, Rng, check_memory
 from skactive.linalg import inverse_root
 
 _JITTER = 1e-9
+_PICKS_BEFORE_TABLE, _LARGEST_TABLE = 100, 2500
 
 
 @dataclass(frozen=True)
@@ -210,6 +211,7 @@ class ShrinkingPosterior:
         floor = _JITTER * posterior.variance.max() + np.finfo(float).tiny
         self.noise = np.broadcast_to(np.maximum(posterior.noise, floor), len(posterior))
         self._buffer, self._count = np.empty((16, len(posterior))), 0
+        self._table: Floats | None = None
 
     @property
     def steps(self) -> Floats:
@@ -218,8 +220,13 @@ class ShrinkingPosterior:
 
     def measure(self, position: int) -> Floats:
         """Condition on one row, and return its step."""
-        column = self.start.take([position]).covariance(self.start)[0]
-        column -= self.steps[:, position] @ self.steps
+        if self._count == _PICKS_BEFORE_TABLE and len(self.start) <= _LARGEST_TABLE:
+            self._table = self.start.covariance()  # one matrix product beats many vector products
+        if self._table is None:
+            column = self.start.take([position]).covariance(self.start)[0]
+        else:
+            column = self._table[position]
+        column = column - self.steps[:, position] @ self.steps
         # Rounding must not let two rows share more than their variances allow.
         bound = np.sqrt(self.variance * self.variance[position])
         total = self.variance[position] + self.noise[position]

@@ -8,10 +8,11 @@ which leaves the intercept free. Leaving row ``i`` out would miss it by ``A[i] /
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import log_softmax, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics.pairwise import euclidean_distances
-from sklearn.utils import check_scalar
+from sklearn.utils import check_consistent_length, check_scalar
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -21,7 +22,7 @@ from skactive.linalg import inverse_root, solve_ridge
 
 ALPHAS = (1e-4, 3e-4, 1e-3, 3e-3, 0.01, 0.03, 0.1, 0.3, 1.0)
 _MOST_TUNING_ROWS = 1500
-_SHARPNESS = np.geomspace(0.5, 64, 22)
+_SHARPNESS = np.geomspace(0.0625, 64, 31)
 
 
 class KernelRidgeClassifier(PairedScoreMixin, ClassifierMixin, BaseEstimator):
@@ -52,7 +53,7 @@ class KernelRidgeClassifier(PairedScoreMixin, ClassifierMixin, BaseEstimator):
     def __init__(self, alpha: float | None = None) -> None:
         self.alpha = alpha
 
-    def fit(self, X: Rows, y: Any) -> Self:
+    def fit(self, X: Rows, y: Any, groups: Any = None) -> Self:
         """Solve for the weights, and calibrate probabilities on leave-one-out predictions.
 
         Parameters
@@ -61,13 +62,15 @@ class KernelRidgeClassifier(PairedScoreMixin, ClassifierMixin, BaseEstimator):
             The features.
         y : array-like of shape (n_rows,)
             The classes.
+        groups : array-like of shape (n_rows,), optional
+            Related rows, which are left out together, so that probabilities hold for new groups.
 
         Returns
         -------
         self
             The fitted estimator.
         """
-        y = paired(X, y)
+        y, groups = paired(X, y), paired(X, groups, "groups")
         X, y = validate_data(self, X, y, dtype=np.float64, copy=True, ensure_min_samples=2)
         check_classification_targets(y)
         check_size(len(X))
@@ -75,11 +78,15 @@ class KernelRidgeClassifier(PairedScoreMixin, ClassifierMixin, BaseEstimator):
             check_scalar(self.alpha, "alpha", (int, float), min_val=0, include_boundaries="neither")
         self.classes_, labels = np.unique(y, return_inverse=True)
         targets = np.eye(len(self.classes_))[labels]
+        if groups is not None:
+            check_consistent_length(y, groups := pd.factorize(pd.Series(list(groups)))[0])
+        if groups is None or groups.max() < 1:
+            groups = np.arange(len(y))
         kernel = euclidean_distances(X, squared=True)
         self.X_fit_, self.gamma_ = X, kernel_width(kernel)
         np.exp(np.multiply(kernel, -self.gamma_, out=kernel), out=kernel)
-        self.alpha_ = _best_alpha(kernel, targets) if self.alpha is None else self.alpha
-        self.dual_coef_, self.intercept_, errors = _leave_one_out(kernel, self.alpha_, targets)
+        self.alpha_ = _best_alpha(kernel, targets, groups) if self.alpha is None else self.alpha
+        self.dual_coef_, self.intercept_, errors = _leave_out(kernel, self.alpha_, targets, groups)
         # Softened targets keep the probabilities finite when leaving one out makes no mistake.
         softened = (len(X) * targets + 1 / targets.shape[1]) / (len(X) + 1)
         fit = [np.sum(softened * log_softmax(s * (targets - errors), axis=1)) for s in _SHARPNESS]
@@ -171,18 +178,23 @@ def _free_intercept(solved: Floats) -> tuple[Floats, Floats]:
     return solved[:, :-1] - solved[:, -1:] * intercept, intercept
 
 
-def _best_alpha(kernel: Floats, targets: Floats) -> float:
-    """Give the penalty with the least leave-one-out squared error on a fixed sample of the rows."""
+def _best_alpha(kernel: Floats, targets: Floats, groups: Ints) -> float:
     rows = np.random.default_rng(0).permutation(len(kernel))[:_MOST_TUNING_ROWS]
-    kernel, targets = kernel[np.ix_(rows, rows)], targets[rows]
-    return min(ALPHAS, key=lambda alpha: np.sum(_leave_one_out(kernel, alpha, targets)[2] ** 2))
+    kernel, sample = kernel[np.ix_(rows, rows)], (targets[rows], groups[rows])
+    return min(ALPHAS, key=lambda alpha: np.sum(_leave_out(kernel, alpha, *sample)[2] ** 2))
 
 
-def _leave_one_out(kernel: Floats, alpha: float, targets: Floats) -> tuple[Floats, Floats, Floats]:
-    """Give the weights, the intercept and the leave-one-out errors."""
+def _leave_out(
+    kernel: Floats, alpha: float, targets: Floats, groups: Ints
+) -> tuple[Floats, Floats, Floats]:
+    """The weights, the intercept, and each row's exact error when its group is left out."""
     whitening = inverse_root(kernel, alpha)
     solved = whitening.T @ (whitening @ np.column_stack([targets, np.ones(len(targets))]))
     weights, intercept = _free_intercept(solved)
-    inverse_diagonal = np.einsum("ij,ij->j", whitening, whitening)
-    diagonal = inverse_diagonal - solved[:, -1] ** 2 / solved[:, -1].sum()
-    return weights, intercept, weights / diagonal[:, None]
+    level = solved[:, -1] / np.sqrt(solved[:, -1].sum())
+    errors = weights / (np.einsum("ij,ij->j", whitening, whitening) - level**2)[:, None]
+    for group in np.flatnonzero((np.bincount(groups + 1)[1:] > 1) & (np.ptp(groups) > 0)):
+        rows = np.flatnonzero(groups == group)
+        block = whitening[:, rows].T @ whitening[:, rows] - np.outer(level[rows], level[rows])
+        errors[rows] = solve_ridge(block, weights[rows], 0.0)
+    return weights, intercept, errors

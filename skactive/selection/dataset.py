@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import check_classification_targets
 
 from skactive.base.folds import Split
 from skactive.inputs import Array, Bools, Floats, Ints, Rows, paired, seeded_clone
+from skactive.inputs.identity import row_ids
 from skactive.inputs.targets import as_targets, infer_labels, missing_mask
 from skactive.meta import MetaWarmStart
 from skactive.selection.classifier import KernelRidgeClassifier
@@ -132,3 +133,12 @@ def as_meta_data(tasks: dict[Hashable, dict[str, Any]]) -> dict[str, Any]:
         "column_features": pd.concat(statistics, keys=names),
         "provenance": {name: part["provenance"] for name, part in tasks.items()},
     }
+
+
+def check_not_empty(X: Rows) -> Panel:
+    """Refuse a series without a single value, whose class could only be made up."""
+    panel, ids = check_series(X), row_ids(X)
+    for row in np.flatnonzero(~panel.lengths.any(axis=1)):
+        name = "" if ids is None else f" (id {ids.tolist()[row]!r})"
+        raise ValueError(f"Series {row}{name} holds no value, so it has no class to predict.")
+    return panel

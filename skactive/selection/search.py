@@ -25,7 +25,7 @@ from skactive.meta import MetaWarmStart
 from skactive.selection.adaptive import AdaptiveSampler
 from skactive.selection.choice import consensus, effects, share_of_best
 from skactive.selection.classifier import KernelRidgeClassifier, check_size
-from skactive.selection.dataset import Dataset, as_meta_data, check_labelled_series
+from skactive.selection.dataset import Dataset, as_meta_data, check_labelled_series, check_not_empty
 from skactive.selection.fingerprints import outdated_tasks, series_hashes
 from skactive.selection.loop import Trial, run_trials, tabulate
 from skactive.selection.pretrained import kind_for, shared_pretrained
@@ -129,6 +129,9 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
     1.0
     """
 
+    #: A number of folds is met however small a class is, so a learner need not wait for more.
+    deals_own_folds = True
+
     def __init__(
         self,
         estimator: BaseEstimator | None = None,
@@ -188,7 +191,8 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         self._check_parameters()
         panel, y = check_labelled_series(X, y)
         seed = draw_seed(rng := as_generator(self.random_state))
-        folds, meta = trial_folds(self.cv, y, paired(X, groups, "groups"), seed), self._past()
+        groups = paired(X, groups, "groups")
+        folds, meta = trial_folds(self.cv, y, groups, seed), self._past()
         if meta is not None and (older := outdated_tasks(meta)):
             warnings.warn(
                 f"The meta model's tasks {listing(older)} were collected with another version of "
@@ -223,7 +227,7 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
                     bar.update()
         finally:
             if finished:
-                self._model, self._choices = model, choices
+                self._model, self._choices, self._groups = model, choices, groups
                 self._prior = np.zeros(len(data.names)) if prior is None else prior
                 self._catalogue, self._description, self._started = features, description, started
                 self.n_features_in_ = features.n_features_in_
@@ -254,7 +258,7 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         panel, y = check_labelled_series(X, y)
         earlier = copy.copy(self)
         earlier._choose(self._trials[: check_count(n_trials, "n_trials")])
-        earlier._refit(earlier._extract(panel), y)
+        earlier._refit(np.asarray(earlier.features_.transform(panel)), y)
         return earlier
 
     def predict(self, X: Rows) -> Array:
@@ -343,7 +347,8 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         ndarray of shape (n, n_features_out)
             The features.
         """
-        return self._extract(X)
+        check_is_fitted(self)
+        return np.asarray(self.features_.transform(X))
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Name the columns of ``transform``; ``input_features`` is ignored.
@@ -476,9 +481,15 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
 
     def _refit(self, table: Floats, y: Array) -> None:
         model = clone(self._model).set_params(**clone(self.best_params_, safe=False))
-        self.best_estimator_ = make_pipeline(FeatureScaler(), model).fit(table, y)
+        scaler, has_groups = (
+            FeatureScaler(),
+            self._groups is not None and len(self._groups) == len(y),
+        )
+        groups = [self._groups] if has_groups and isinstance(model, KernelRidgeClassifier) else []
+        model.fit(scaler.fit_transform(table), y, *groups)
+        self.best_estimator_ = make_pipeline(scaler, model)
         self.classes_ = np.unique(y)
 
     def _extract(self, X: Rows) -> Floats:
         check_is_fitted(self)
-        return np.asarray(self.features_.transform(X))
+        return np.asarray(self.features_.transform(check_not_empty(X)))

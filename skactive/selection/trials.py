@@ -1,8 +1,10 @@
 """Score sets of functions on shared folds, by refitting the estimator on their columns."""
 
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from itertools import compress
 from typing import Any, Protocol
 
 import numpy as np
@@ -105,10 +107,12 @@ def trial_folds(cv: Any, y: Array, groups: Any, seed: int) -> list[Split]:
     """The folds that all trials share; as in scikit-learn's searches, a number does not shuffle."""
     cv = 5 if cv is None else cv
     folds = make_folds(cv, y[:, None], y, groups, seed, stratify=True, shuffle=False)
-    for number, (train, _) in enumerate(folds):
-        if len(np.unique(y[train])) < 2:
-            raise ValueError(f"Fold {number} needs two classes to train on and a series to test.")
-    return folds
+    usable = [len(np.unique(y[train])) > 1 for train, _ in folds]
+    if not any(usable):
+        raise ValueError("Every fold needs two classes to train on, but none has them.")
+    if skipped := [number for number, is_usable in enumerate(usable) if not is_usable]:
+        warnings.warn(f"Folds {skipped} train on one class only, and are skipped.", stacklevel=3)
+    return list(compress(folds, usable))
 
 
 def check_classifier(estimator: Any) -> None:

@@ -22,7 +22,7 @@ def _resolution(factor: Factor) -> float:
         return float(np.diff(factor.values).min())
     if isinstance(factor, Real):
         return factor.step or 1e-2 * (factor.low if factor.log else factor.high - factor.low)
-    return abs(factor.high) or 1.0
+    return min(abs(factor.high), 1.0) or 1.0
 
 
 class LinearConstraints:
@@ -62,8 +62,9 @@ class LinearConstraints:
 
     def tolerance(self, rows: Floats, values: Floats) -> Floats:
         """Return the rounding error to forgive in ``rows @ values.T``."""
-        magnitudes = np.abs(values) + self._resolution
-        return _RELATIVE_TOLERANCE * np.abs(rows) @ magnitudes.T
+        # An offset adds only the rounding of the numbers themselves.
+        magnitudes = np.minimum(np.abs(values), self.high - self.low) + self._resolution
+        return np.abs(rows) @ (_RELATIVE_TOLERANCE * magnitudes + 4e-16 * np.abs(values)).T
 
     def satisfied(self, values: Floats) -> Bools:
         """Tell which runs meet the constraints. Bounds are not checked."""

@@ -27,6 +27,8 @@ from skactive.spaces.shorthand import as_factor
 from skactive.spaces.tables import read_column
 from skactive.spaces.walk import Walk
 
+_TRACE = 0.005  # of an ingredient's range
+
 
 class Domain:
     """Factors and constraints, and the conversions between the three forms of a run."""
@@ -268,3 +270,21 @@ def mixtures(space: Domain) -> list[Ints]:
     """The positions of each group of factors whose sum is fixed."""
     groups = [(np.flatnonzero(row), row) for row in space.linear.A_eq]
     return [group for group, row in groups if len(group) > 1 and np.ptp(row[group]) == 0]
+
+
+def without_traces(space: Domain, unit: Floats) -> Floats:
+    """Set each ingredient of a mixture that is all but at its least amount to exactly that."""
+    for group in mixtures(space):
+        low, free = space.linear.low[group], space.linear.continuous[group]
+        free = free & [not space.factors[space.names[j]].log for j in group]
+        values = space.from_unit(unit)
+        is_trace = (unit[:, group] < _TRACE) & free
+        traces = (values[:, group] - low) * is_trace
+        # The continuous ingredient with the most room above and below makes up the total.
+        room = np.minimum(values[:, group] - low, space.linear.high[group] - values[:, group])
+        room = np.where(free & ~is_trace, room, -1.0)
+        values[:, group] = np.where(is_trace, low, values[:, group])
+        values[np.arange(len(unit)), group[room.argmax(axis=1)]] += traces.sum(axis=1)
+        moved = space.to_unit(values)
+        unit = np.where((is_trace.any(axis=1) & space.is_feasible(moved))[:, None], moved, unit)
+    return unit

@@ -17,7 +17,11 @@ _SLACK = 1e-7
 
 def is_number(value: object) -> bool:
     """Tell whether `value` is a finite number and not a boolean."""
-    return isinstance(value, Number) and not isinstance(value, bool) and math.isfinite(value)
+    return (
+        isinstance(value, Number)
+        and not isinstance(value, bool | np.timedelta64)
+        and math.isfinite(value)
+    )
 
 
 def spans_decades(values: Floats) -> bool:

@@ -11,7 +11,7 @@ import numpy as np
 
 from skactive.inputs import Floats, Rng
 from skactive.spaces.ascent import ascend
-from skactive.spaces.domain import snap, unit_levels
+from skactive.spaces.domain import mixtures, snap, unit_levels, without_traces
 from skactive.spaces.sampling import perturb, sample_unit
 from skactive.spaces.space import Space
 
@@ -24,6 +24,7 @@ _START_SPACING = 0.1
 _WANDER_SCALES = (0.3, 0.15, 0.08, 0.04, 0.02, 0.008, 0.003)
 _WANDER_RUNS = 48
 _MOST_LEVELS_SWEPT = 256
+_MOST_TAKERS = 6
 
 
 def maximize(
@@ -60,6 +61,7 @@ def maximize(
         for scale in _WANDER_SCALES:
             copies = np.repeat(search.runs, _WANDER_RUNS, axis=0)
             search.try_moves(perturb(space, copies, rng, scale))
+    search.try_faces()
     free = np.flatnonzero(~space.discrete & ~space.linear.involved)
     search.sweep_levels()
     if smooth and len(free):
@@ -100,7 +102,7 @@ class _Search:
 
     def start_from(self, sample: Floats) -> None:
         """Take the best runs that are not close to a better one."""
-        values = self.evaluate(sample)
+        values = self.evaluate(sample := without_traces(self.space, sample))
         open_values = values.copy()
         starts: list[int] = []
         while len(starts) < _N_STARTS and open_values.max() > -np.inf:
@@ -110,11 +112,26 @@ class _Search:
 
     def try_moves(self, moves: Floats) -> bool:
         """Let each run take the best of its equal share of ``moves``; say whether any did."""
+        moves = without_traces(self.space, moves)
         values = self.evaluate(moves).reshape(len(self.runs), -1)
         best = values.argmax(axis=1) + values.shape[1] * np.arange(len(self.runs))
         better = values.flat[best] > self.values
         self.runs[better], self.values[better] = moves[best[better]], values.flat[best[better]]
         return bool(better.any())
+
+    def try_faces(self) -> None:
+        """Move each ingredient of a mixture wholly into another, which random moves never do."""
+        space, identity = self.space, np.eye(len(self.space))
+        for group in mixtures(space):
+            for _ in group:
+                moves = []
+                for run in space.from_unit(self.runs):
+                    takers = group[np.argsort(-run[group])[:_MOST_TAKERS]]
+                    directions = (identity[takers, None] - identity[group]).reshape(-1, len(run))
+                    reach = np.nan_to_num(space.linear.interval(run, directions)[1], posinf=0.0)
+                    moves.append(snap(space, space.to_unit(run + reach[:, None] * directions)))
+                if not self.try_moves(np.vstack(moves)):
+                    break
 
     def sweep_levels(self) -> bool:
         """Change one discrete factor at a time while that helps; say whether it ever did."""

@@ -41,7 +41,9 @@ def parse_constraint(text: str, names: Sequence[Hashable]) -> list[Constraint]:
         )
     try:
         return list(_comparisons(ast.parse(_as_python(text, names), mode="eval").body, names))
-    except (SyntaxError, RecursionError):
+    except (RecursionError, MemoryError):
+        text, problem = text[:60] + "...", "it has too many terms; about 2,500 is the most"
+    except SyntaxError:
         problem = "write it like '2 * a + b <= 1', with factors from " + listing(names)
     except ValueError as error:
         problem = str(error)
@@ -84,8 +86,15 @@ def _linear(node: ast.expr, names: Sequence[Hashable]) -> Floats:
             return terms
         case ast.UnaryOp(op=ast.UAdd() | ast.USub() as sign, operand=operand):
             return _linear(operand, names) * (-1.0 if isinstance(sign, ast.USub) else 1.0)
-        case ast.BinOp(left=left, op=operator, right=right):
-            combined = _combine(_linear(left, names), operator, _linear(right, names))
+        case ast.BinOp():
+            steps = []
+            while isinstance(node, ast.BinOp):  # a long sum nests too deeply to recurse into
+                steps.append((node.op, node.right))
+                node = node.left
+            combined: Floats | None = _linear(node, names)
+            while steps and combined is not None:
+                operator, right = steps.pop()
+                combined = _combine(combined, operator, _linear(right, names))
             if combined is not None:
                 return combined
     raise ValueError(

@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from skactive.inputs import read_numbers
-from skactive.inputs.tables import is_missing
+from skactive.inputs.tables import is_missing, is_time
 from skactive.spaces.categorical import Categorical
 from skactive.spaces.factors import Discrete, Integer, NumericFactor, Real, is_number, spans_decades
+from skactive.spaces.times import TimeLevels, time_range
 
 Factor: TypeAlias = NumericFactor | Categorical
 
@@ -29,6 +30,8 @@ def _as_factor(given: Any) -> Factor:
         low, high = sorted((given[0], given[-1]))
         return Integer(low, high, step=abs(given.step))
     if isinstance(given, tuple):
+        if len(given) == 2 and all(map(is_time, given)) and given[0] <= given[1]:
+            return time_range(pd.Series(given))
         if len(given) != 2 or not all(map(is_number, given)):
             raise ValueError(
                 f"a tuple is a range (low, high) of two finite numbers, got {given!r}. "
@@ -41,11 +44,15 @@ def _as_factor(given: Any) -> Factor:
             f"Categorical, got {given!r}. A list of one value holds a factor fixed."
         )
     levels = sorted(given, key=str) if isinstance(given, set | frozenset) else list(given)
+    if levels and all(map(is_time, levels)):
+        return TimeLevels(levels)
     return Discrete(levels) if levels and all(map(is_number, levels)) else Categorical(levels)
 
 
 def infer_factor(column: pd.Series) -> Factor:
     """Return the narrowest factor that holds a column, whatever the order of its rows."""
+    if column.dtype != "category" and len(times := column.dropna()) and all(map(is_time, times)):
+        return time_range(column)
     if not _holds_numbers(column):
         cells = column.drop_duplicates() if column.dtype != object else column
         return Categorical(sorted((None if is_missing(cell) else cell for cell in cells), key=str))

@@ -1,5 +1,6 @@
 """Read a table's columns as the settings or levels of factors."""
 
+import warnings
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,9 @@ from skactive.inputs import Floats, Ints, cell_error, listing, read_numbers
 from skactive.inputs.tables import is_missing
 from skactive.spaces.categorical import Categorical
 from skactive.spaces.factors import NumericFactor
+from skactive.spaces.times import Timed
+
+_FAR_RANGES = 2
 
 
 def read_column(
@@ -17,12 +21,13 @@ def read_column(
     """Return a numeric factor's column, which may lie outside its bounds."""
     if isinstance(factor, Categorical):
         return read_levels(column, factor, allow_unknown)
-    numbers = read_numbers(column)
+    numbers = factor.read(column) if isinstance(factor, Timed) else read_numbers(column)
     if np.isinf(factor.n_levels):
         return numbers
     # Text files and single precision blur the last digits of a level.
     nearest = factor.snap(numbers)
-    return np.where(np.isclose(numbers, nearest, rtol=1e-7, atol=0), nearest, numbers)
+    blur = np.minimum(1e-7 * np.abs(nearest), 1e-4 * (factor.high - factor.low) or np.inf)
+    return np.where(np.abs(numbers - nearest) <= blur, nearest, numbers)
 
 
 def _distinct_cells(column: pd.Series) -> tuple[list[Any], Ints, Ints]:
@@ -60,3 +65,17 @@ def widen_levels(column: pd.Series, factor: Categorical) -> Categorical:
             raise cell_error(column, int(row), f"the space has {listing(factor.levels)}")
         added.append(None if is_missing(cell) else cell)
     return Categorical([*factor.levels, *sorted(added, key=str)])
+
+
+def warn_if_far(column: pd.Series, factor: NumericFactor, values: Floats) -> None:
+    """Name the first setting that lies so far outside its bounds that it may be mistyped."""
+    if factor.low == factor.high:
+        return
+    far = np.flatnonzero(np.abs(factor.to_unit(values) - 0.5) > _FAR_RANGES + 0.5)
+    if len(far):
+        ends = " to ".join(
+            map(str, factor.column(np.array([factor.low, factor.high], dtype=float)))
+        )
+        others = f", as do {len(far) - 1} more" * (len(far) > 1)
+        problem = f"that lies far outside the range {ends}{others}. It is used as it is"
+        warnings.warn(str(cell_error(column, far[0], problem)), stacklevel=4)

@@ -12,6 +12,7 @@ The last term is what keeps picks away from rows that are merely noisy.
 from typing import Any
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from skactive.inputs import Floats, Ints, Rows, concat_rows, map_chunks, n_rows, take_rows
 from skactive.models.beliefs import RegressionBelief
@@ -60,11 +61,8 @@ class ErrorCorrection(Strategy[RegressionBelief], name="error_correction"):
     ) -> Batch:
         hood, size = Neighbourhood(belief, X), len(scores)
         targets = sample_positions(size, _MOST_TARGETS, request.rng)
-        rows = X if request.pending is None else concat_rows([X, request.pending])
         is_self = np.arange(size)[:, None] == targets
-        batch = _CorrectionBatch(hood, ErrorModel(hood), rows, size, targets, is_self)
-        for position in range(size, n_rows(rows)):
-            batch.add(position)
+        batch = _CorrectionBatch(hood, ErrorModel(hood), X, size, targets, is_self, request.pending)
         batch.gaps = gaps_to_pending(hood.embed, X, request)
         return batch
 
@@ -80,14 +78,23 @@ class _CorrectionBatch(Batch):
         size: int,
         targets: Ints,
         is_self: Any,
+        pending: Rows = None,
     ) -> None:
         self.hood, self.places, self.size, self.targets = hood, hood.place(rows), size, targets
         self.shares = _LEARNING_RATE * self._pull(self.places.take(slice(size)), targets)
         self.shares[is_self] = 0.0  # a row is worth what it teaches about others
         self.squared_shares = np.einsum("ij,ij->i", self.shares, self.shares)
         errors = model.errors(rows)
-        self.shrinking = [ShrinkingPosterior(error) for error in errors]
         self.means = np.column_stack([error.mean for error in errors]).astype(np.float32)
+        if pending is not None:
+            waiting, places = model.errors(pending), hood.place(pending)
+            errors = list(map(Posterior.given, errors, waiting))
+            # Each pending row mends what the earlier ones have left of its error.
+            among = np.tril(_share(hood.similarity(places, places)), -1)
+            means = np.column_stack([error.mean for error in waiting])
+            left = solve_triangular(among, means, lower=True, unit_diagonal=True)
+            self.means -= _share(hood.similarity(self.places, places)) @ left
+        self.shrinking = [ShrinkingPosterior(error) for error in errors]
         self.shared = sum(self._shared_variance(error) for error in errors)
 
     def gains(self) -> Floats:
@@ -106,9 +113,12 @@ class _CorrectionBatch(Batch):
 
     def _pull(self, places: Places, others: Ints | slice) -> Floats:
         """The weight of a new label against the one that a leaf already holds."""
-        similarity = self.hood.similarity(places, self.places.take(others))
-        return similarity / (1 + similarity)
+        return _share(self.hood.similarity(places, self.places.take(others)))
 
     def _shared_variance(self, error: Posterior) -> Floats:
         covariance = covariance_in_chunks(error.take(slice(self.size)), error.take(self.targets))
         return np.einsum("ij,ij->i", self.shares, covariance)
+
+
+def _share(similarity: Floats) -> Floats:
+    return similarity / (1 + similarity)

@@ -1,21 +1,30 @@
 """Strategies that pick the rows which stand in best for many others."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from skactive.inputs import Floats, Rows, map_chunks, n_rows, take_rows
+from skactive.inputs import Floats, Ints, Rows, map_chunks, n_rows, take_rows
 from skactive.linalg import nearest, squared_distances
 from skactive.models.beliefs import Belief, ClassBelief
 from skactive.models.beliefs.embedding import Embedder
 from skactive.models.beliefs.neighbourhood import Neighbourhood
-from skactive.strategies.base import Request, Scores, Strategy, gaps_to_pending
+from skactive.strategies.base import (
+    Request,
+    Scores,
+    Strategy,
+    gaps_to_pending,
+    narrowed,
+    with_pending,
+)
 from skactive.strategies.batch import Batch, best_first, per_cost, sample_positions
 from skactive.strategies.diversity import taken_rows
 from skactive.strategies.uncertainty import Margin, closeness
 
 _MOST_TARGETS = 2048
 _WIDER_LIST = 5
+_AUDITED_ROWS, _LEAST_NEGLECTED, _NEGLECTED_SHARE = 512, 10, 0.5
 # The weight of a forest's probabilities. Boosting on few labels is nearly always sure of itself.
 _OPINION_ON_BOOSTING, _OPINION_ON_OTHERS = 0.8, 0.3
 
@@ -129,6 +138,16 @@ class UncertainCoverage(Strategy[ClassBelief], name="uncertain_coverage"):
         scores[wide] = closeness((1 - weight) * belief.proba(rows) + weight * opinion)
         return scores
 
+    def select(self, belief: ClassBelief, X: Rows, request: Request) -> Ints:
+        if not request.diverse or not len(first := _neglected(belief, X, request)):
+            return super().select(belief, X, request)
+        rest = np.delete(np.arange(n_rows(X)), first)
+        part = replace(narrowed(request, rest), n=request.n - len(first))
+        if not part.n:
+            return first
+        part = with_pending(part, take_rows(X, first))
+        return np.concatenate([first, rest[super().select(belief, take_rows(X, rest), part)]])
+
     def shortlist_size(self, n_candidates: int, n: int) -> int:
         return max(int(np.clip(n_candidates // 5, 300, 1000)), 3 * n)
 
@@ -145,6 +164,28 @@ class UncertainCoverage(Strategy[ClassBelief], name="uncertain_coverage"):
         batch = CoverageBatch(hood.similarity(targets, places), covered, weights[chosen], weights)
         batch.gaps = gaps_to_pending(hood.embed, X, request)
         return batch
+
+
+def _neglected(belief: Belief, X: Rows, request: Request) -> Ints:
+    """Rows that would be the nearest label of a large share of the pool, however sure the model.
+
+    The share allowed falls as one over the root of the labels, so they take ever fewer picks.
+    """
+    sample, picks = sample_positions(n_rows(X), _AUDITED_ROWS, request.rng), list[int]()
+    embed, taken = belief.embedder(X), taken_rows(belief, request)
+    points = embed(take_rows(X, sample))
+    between, gaps = squared_distances(points, points), nearest(points, embed(taken))[0]
+    least = max(_LEAST_NEGLECTED, _NEGLECTED_SHARE * len(sample) / np.sqrt(n_rows(taken)))
+    cost = narrowed(request, sample).cost
+    least = least if cost is None else least * np.maximum(cost / np.median(cost), 1)
+    while len(picks) < -(-request.n // 3):
+        captured = (between < gaps * (1 - 1e-6) - 1e-9).sum(axis=1)
+        if not (captured >= least).any():
+            break
+        fall = np.maximum(gaps - between, 0).sum(axis=1)
+        picks.append(int(np.argmax(per_cost(fall, cost) * (captured >= least))))
+        gaps = np.minimum(gaps, between[picks[-1]])
+    return sample[picks]
 
 
 def _targets_and_gaps(

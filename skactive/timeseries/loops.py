@@ -5,13 +5,13 @@ expressions and NumPy's functions, each of which would add seconds to the first 
 """
 
 import numpy as np
-from numba import njit
 
+from skactive.inputs.compiling import compiler
 from skactive.inputs.types import Array
 
-exact = njit(cache=True, nogil=True, error_model="numpy")
+exact = compiler(nogil=True)
 # Sums may be reordered, so that they run in vector registers.
-reordered = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc"})
+reordered = compiler(nogil=True, fastmath={"reassoc"})
 
 
 @exact

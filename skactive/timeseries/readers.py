@@ -4,13 +4,16 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import numpy as np
+import pandas as pd
 
 from skactive.inputs import Array
+from skactive.inputs.targets import spelling
 
 Lines: TypeAlias = list[tuple[int, str]]
 #: The channels of one series, and its label.
@@ -19,7 +22,8 @@ Case: TypeAlias = tuple[list[Array], str | None]
 _MISSING = frozenset({"", "?", "na", "n/a", "#n/a", "nan", "null"})
 _TS_COMMENT = re.compile(r"\s*[#%]")
 _UCR_COMMENT = re.compile(r"\s*#+( |$)")  # a label may start with a hash
-_TIMED_POINT = re.compile(r"\([^()]*,([^(),]*)\)")
+_TIMED_POINT = re.compile(r"\(([^()]*),([^(),]*)\)")
+_TIMED_CHANNEL = re.compile(r"\([^()]*\)(?:\s*,\s*\([^()]*\))*")
 
 
 class _BrokenLine(ValueError):
@@ -74,7 +78,11 @@ def read_timeseries(
         series, labels = zip(*(_ts(lines) if is_ts else _ucr(lines, decimal)), strict=True)
     except _BrokenLine as error:
         raise ValueError(f"{path}, {error}") from None
-    return _stack(series), None if labels[0] is None else _typed(labels)
+    if labels[0] is None:
+        return _stack(series), None
+    # The declared classes decide the type, so that it is the same in every split.
+    declared = _ts_header(lines)[0].get("classlabel", [])[1:] if is_ts else []
+    return _stack(series), _typed((*labels, *declared))[: len(labels)]
 
 
 def _values(cells: list[str], number: int) -> Array:
@@ -116,7 +124,7 @@ def _ucr(lines: Lines, decimal: str) -> list[Case]:
             )
         cases.append(([values], _label(row[0], number)))
     if _is_header(cases):
-        raise _BrokenLine(lines[0][0], "this numbers the columns, but a UCR file has no header.")
+        raise _BrokenLine(lines[0][0], "this names the columns, but a UCR file has no header.")
     return cases
 
 
@@ -134,13 +142,20 @@ def _with_decimal_point(cell: str, decimal: str, number: int) -> str:
 
 
 def _is_header(cases: list[Case]) -> bool:
-    """Recognise a first line that counts upwards, above a line that is unlike it."""
+    """Whether the first line names the columns by their numbers or their times."""
     if len(cases) < 2:
         return False
     ((first,), name), ((second,), label) = cases[:2]
-    counts = len(first) > 4 and first[0] in (0, 1, 2) and np.all(np.diff(first) == 1)
-    is_lone_text = not _is_number(name) and all(name != other for _, other in cases[1:])
-    return bool(counts and (np.any(second % 1 > 0) or (is_lone_text and _is_number(label))))
+    steps = np.diff(first)
+    is_even = len(first) > 2 and steps[0] > 0 and np.allclose(steps, steps[0], rtol=0.02)
+    if not _is_number(name) and all(name != other for _, other in cases[1:]):
+        # A word that is no other line's label: among numbers it can only be a heading.
+        others = [other for _, other in cases[1:]]
+        is_named = spelling(name) in ("label", "class", "target", "y")
+        if is_named or (is_even and (_is_number(label) or len(set(others)) < len(others))):
+            return True
+    counts = len(first) > 4 and first[0] in (0, 1, 2) and np.all(steps == 1)
+    return bool(counts and np.any(second % 1 > 0))
 
 
 def _label(cell: str, number: int) -> str:
@@ -160,7 +175,12 @@ def _ts(lines: Lines) -> Iterator[Case]:
     n_channels = 1 if is_set("univariate") else int(tags.get("dimensions", [0])[0])
     length = int(tags.get("serieslength", [0])[0])
     for number, line in body:
-        fields = (_TIMED_POINT.sub(r"\1", line) if is_set("timestamps") else line).split(":")
+        line = line.rstrip() if has_labels else line.rstrip().removesuffix(":")
+        if is_set("timestamps"):
+            line = _TIMED_CHANNEL.sub(partial(_in_time_order, number), line)
+        fields = line.split(":")
+        if has_labels and len(fields) > 2 and not fields[-1]:
+            fields.pop()
         if has_labels and len(fields) < 2:
             raise _BrokenLine(number, "expected values, a colon and a label.")
         label = _label(fields.pop(), number) if has_labels else None
@@ -173,6 +193,20 @@ def _ts(lines: Lines) -> Iterator[Case]:
         if is_set("equallength") and (odd := [len(x) for x in channels if len(x) != length]):
             raise _BrokenLine(number, f"{odd[0]} values, where @equalLength promises {length}.")
         yield channels, label
+
+
+def _in_time_order(number: int, channel: re.Match[str]) -> str:
+    """Turn a channel's pairs of a time stamp and a value into its values, sorted by time."""
+    points = _TIMED_POINT.findall(channel[0])
+    stamps = pd.Series([stamp.strip() for stamp, _ in points])
+    times = pd.to_numeric(stamps, errors="coerce")
+    if times.hasnans:
+        times = pd.to_datetime(stamps, errors="coerce", format="ISO8601", utc=True)
+    if times.hasnans:
+        times = pd.to_timedelta(stamps, errors="coerce")
+    if times.hasnans:
+        raise _BrokenLine(number, "time stamps must be numbers, or dates as in 2024-03-01 14:30.")
+    return ",".join(points[at][1] for at in times.argsort(kind="stable"))
 
 
 def _ts_header(lines: Lines) -> tuple[dict[str, list[str]], Lines]:

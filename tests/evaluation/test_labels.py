@@ -183,8 +183,9 @@ def test_bad_input_is_named(blobs, change, message):
 
 
 @pytest.mark.parametrize(
-    "model", [KNeighborsClassifier(15), GridSearchCV(GaussianNB(), {"var_smoothing": [0.1]})]
+    "model", [KNeighborsClassifier(15), GridSearchCV(GaussianNB(), {}, scoring="roc_auc")]
 )
+@pytest.mark.filterwarnings("ignore:The least populated class")
 def test_curves_begin_once_the_estimator_can_be_fitted(blobs, model):
     X, y = blobs
     result = compare_strategies(model, X, y == 0, ["margin"], **QUICK | {"budget": 40})

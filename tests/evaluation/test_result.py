@@ -134,3 +134,20 @@ def test_the_legend_of_a_new_figure_lies_beside_the_curves(make_result):
     legend = ax.get_legend().get_window_extent()
     plt.close(ax.figure)
     assert ax.bbox.x1 <= legend.x0 < legend.x1 <= ax.figure.bbox.x1
+
+
+def test_the_saving_of_an_equal_method_has_an_interval_that_includes_one(make_result):
+    rng, spent, held, beyond = np.random.default_rng(0), np.arange(10, 110, 10), [], []
+    for _ in range(30):
+        noisy = 1 - 1 / np.sqrt(spent) + rng.normal(0, 0.03, (2, 10, 10))
+        row = make_result({"same": noisy[0], "random": noisy[1]}, spent).summary().loc["same"]
+        held.append(row["saving_low"] <= 1 <= row["saving_high"])
+        beyond.append(row["saving"] > 1.2)
+    assert np.mean(held) >= 0.9
+    assert any(beyond)
+
+
+def test_the_saving_against_a_flat_baseline_is_a_lower_bound(make_result):
+    scores = {"good": [[0, 0.8, 0.9], [0, 0.7, 0.9], [0, 0.8, 0.8]], "random": [[0, 0, 0]] * 3}
+    row = make_result(scores, SPENT).summary().loc["good"]
+    assert row[["saving", "saving_low", "saving_high"]].tolist() == [40 / 20, 40 / 20, np.inf]

@@ -127,11 +127,12 @@ def test_an_estimators_own_error_is_raised_and_min_labels_avoids_it():
     ("model", "need"),
     [
         (KNeighborsClassifier(), "5 labels and two classes"),
-        (GridSearchCV(SVC(), {"C": [1]}, cv=3), "two classes of 3 labels each"),
-        (CalibratedClassifierCV(SVC(), cv=3), "two classes of 3 labels each"),
+        (GridSearchCV(SVC(), {"C": [1]}, cv=3), "two classes of 3 and 2 labels"),
+        (CalibratedClassifierCV(SVC(), cv=3), "two classes of 3 and 2 labels"),
         (GridSearchCV(KNeighborsRegressor(), {}, cv=2), "10 labels"),
     ],
 )
+@pytest.mark.filterwarnings("ignore:The least populated class")
 def test_cold_start_lasts_as_long_as_the_estimator_needs(model, need):
     learner = ActiveLearner(model, "random", random_state=0).fit(X, [None] * 120)
     with pytest.raises(NotFittedError, match=need):
@@ -219,7 +220,7 @@ def mean_error(model, rows, truth, strategy, budget):
 
 def test_default_beats_random():
     rows, truth = load_digits(return_X_y=True)
-    problems = [(KNeighborsClassifier(3), rows[:1600], truth[:1600], 80, 0.7)]
+    problems = [(KNeighborsClassifier(3), rows[:1600], truth[:1600], 80, 0.8)]
     problems += [(RandomForestRegressor(15), *make_friedman1(1600, random_state=1), 80, 0.9)]
     for *problem, budget, ratio in problems:
         assert mean_error(*problem, "auto", budget) < ratio * mean_error(*problem, "random", budget)

@@ -63,8 +63,8 @@ def test_posterior_equals_scikit_learns_at_the_same_hyperparameters():
 def test_gradient_equals_finite_differences(warping):
     rng = np.random.default_rng(1)
     unit = np.column_stack([rng.random(20), rng.integers(3, size=20), rng.random(20)])
-    prior = Hyperprior(Basis(np.array([0, 3, 0]), trend=True), None)
-    scaled = ScaledResults(np.exp(wave(unit)) + unit[:, 1], None, robust=True)
+    prior = Hyperprior(Basis(np.array([False, True, False]), [np.arange(3)], trend=True), None)
+    scaled = ScaledResults(unit, np.exp(wave(unit)) + unit[:, 1], None, robust=True)
     evidence = Evidence(prior, unit, scaled, np.arange(20) == 3)
     vector = prior.mean + 0.5 * rng.standard_normal(len(prior.mean))
     vector[ENTRY.warping] = warping
@@ -74,7 +74,7 @@ def test_gradient_equals_finite_differences(warping):
 
 @pytest.mark.parametrize("warping", [-5.0, 0.0, 5.0])
 def test_warp_is_invertible_beyond_the_results_and_has_the_slope_it_states(warping):
-    warp = ScaledResults(np.array([2.0, 3.0, 9.0]), None, robust=False).warp(warping)
+    warp = ScaledResults(np.eye(3), np.array([2.0, 3.0, 9.0]), None, robust=False).warp(warping)
     y = np.array([-4.0, 2.5, 6.0, 30.0])
     back, slope = warp.inverse(warp.forward(y))
     np.testing.assert_allclose(back, y, rtol=1e-9)

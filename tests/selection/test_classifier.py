@@ -2,11 +2,11 @@ import numpy as np
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_classification
 from sklearn.linear_model import Ridge
-from sklearn.model_selection import LeaveOneOut, cross_val_predict
+from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, cross_val_predict
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from skactive import FeatureScaler, KernelRidgeClassifier
-from skactive.selection.classifier import ALPHAS, _leave_one_out
+from skactive.selection.classifier import ALPHAS, _leave_out
 
 
 @parametrize_with_checks([KernelRidgeClassifier(), FeatureScaler()])
@@ -22,7 +22,10 @@ def test_it_is_ridge_regression_in_the_kernels_space_tuned_by_leaving_one_out():
         alpha: targets - cross_val_predict(Ridge(alpha), embedded, targets, cv=LeaveOneOut())
         for alpha in ALPHAS
     }
-    np.testing.assert_allclose(_leave_one_out(embedded @ embedded.T, 0.1, targets)[2], misses[0.1])
+    kernel, groups = embedded @ embedded.T, np.arange(24) % 5
+    np.testing.assert_allclose(_leave_out(kernel, 0.1, targets, np.arange(24))[2], misses[0.1])
+    unseen = cross_val_predict(Ridge(0.1), embedded, targets, groups=groups, cv=LeaveOneGroupOut())
+    np.testing.assert_allclose(_leave_out(kernel, 0.1, targets, groups)[2], targets - unseen)
     model = KernelRidgeClassifier().fit(X, y)
     assert model.alpha_ == min(misses, key=lambda alpha: np.sum(misses[alpha] ** 2))
     expected = Ridge(model.alpha_).fit(embedded, targets).predict(embedded)

@@ -88,8 +88,8 @@ def test_decimal_commas_are_an_option(read):
         ("1,2\n,3", "line 2: the label is missing"),
         ("1;0,5", "line 1: '0,5' is not a number.*decimal=','"),
         ("Report,,\n1,2,3", "line 1: expected a label and values"),
-        ("label,0,1,2,3,4\n1,7,5,3,1,9", "line 1: this numbers the columns"),
-        ("0,1,2,3,4,5\n1,0.7,5,3,1,9", "line 1: this numbers the columns"),
+        ("label,0,1,2,3,4\n1,7,5,3,1,9", "line 1: this names the columns"),
+        ("0,1,2,3,4,5\n1,0.7,5,3,1,9", "line 1: this names the columns"),
         ("\n", "holds no series"),
     ],
 )
@@ -108,3 +108,38 @@ def test_archive_files(data_folder):
         for x, padded in zip(X, expected, strict=True):
             assert_allclose(x[~np.isnan(x)], padded[~np.isnan(padded)], rtol=1e-4, atol=1e-4)
         assert len(set(zip(y, labels, strict=True))) == len(set(y)) == len(set(labels))
+
+
+def read_text(text, folder):
+    (folder / "file").write_text(text)
+    return read_timeseries(folder / "file")
+
+
+def test_declared_classes_decide_the_type_of_the_labels(tmp_path):
+    assert read_text("@classLabel true 0 1 idle\n@data\n1,2:0\n3,4:1", tmp_path)[1].tolist() == [
+        "0",
+        "1",
+    ]
+    assert read_text("@classLabel true 0 1\n@data\n1,2:0\n3,4:1", tmp_path)[1].tolist() == [0, 1]
+
+
+@pytest.mark.parametrize(("head", "end"), [("false", ":"), ("true a", ":a:")])
+def test_a_trailing_colon_is_no_channel(head, end, tmp_path):
+    X, _ = read_text(f"@classLabel {head}\n@data\n1,2:3,4{end}\n5,6:7,8{end}\n", tmp_path)
+    assert X.tolist() == [[[1, 2], [3, 4]], [[5, 6], [7, 8]]]
+
+
+@pytest.mark.parametrize("stamp", ["{}", "2024-01-01 {:02}:30:00"])
+def test_points_are_sorted_by_their_stamps(stamp, tmp_path):
+    channel = ",".join(f"({stamp.format(hour)},{hour})" for hour in (10, 2, 9))
+    X, _ = read_text(
+        f"@timeStamps true\n@classLabel true a\n@data\n{channel}:{channel}:a", tmp_path
+    )
+    assert X.tolist() == [[[2, 9, 10]] * 2]
+
+
+@pytest.mark.parametrize("header", ["state,0.0,0.5,1.0,1.5", "nm,400,402,404,406", "Label,1,2,4,8"])
+@pytest.mark.parametrize("labels", ["121", "aba"])
+def test_a_header_is_never_a_series(header, labels, tmp_path):
+    with pytest.raises(ValueError, match="line 1: this names the columns"):
+        read_text("\n".join([header, *(f"{label},5,3,8,1" for label in labels)]), tmp_path)

@@ -13,10 +13,12 @@ from skactive.design.classical.region import Region, farthest_first
 from skactive.design.classical.result import Design
 from skactive.design.classical.search import find_design
 from skactive.design.classical.terms import factors_of, make_terms
-from skactive.inputs import as_frame, as_generator, check_choice, check_count
+from skactive.inputs import as_frame, as_generator, check_choice, check_count, progress_bar
 from skactive.inputs.types import Floats, Ints, Rng, Seed
 from skactive.models.bayesian import ParametricModel
 from skactive.spaces.domain import one_hot
+
+_MOST_TERMS, _MOST_RUNS = 500, 5000
 
 
 def optimal_design(
@@ -33,6 +35,7 @@ def optimal_design(
     noise: float = 1.0,
     n_starts: int | None = None,
     randomize: bool = True,
+    progress: bool = True,
 ) -> Design:
     """Choose the runs that estimate a model most precisely.
 
@@ -66,6 +69,8 @@ def optimal_design(
         Random starts of the search; by default, as many as the size of the problem allows.
     randomize : bool, default=True
         Whether to shuffle the runs within each block, so that drift cannot pose as an effect.
+    progress : bool, default=True
+        Whether to count the exchanges tried, once a search has taken two seconds.
 
     Returns
     -------
@@ -97,6 +102,8 @@ def optimal_design(
     """
     n_runs, n_check = check_count(n_runs, "n_runs"), check_count(n_check, "n_check", minimum=0)
     n_starts = None if n_starts is None else check_count(n_starts, "n_starts")
+    if n_runs > _MOST_RUNS:
+        raise ValueError(f"An optimal design can have at most {_MOST_RUNS:,} runs; got {n_runs:,}.")
     if n_check >= n_runs:
         raise ValueError(f"n_check={n_check} leaves none of the {n_runs} runs for the model.")
     if isinstance(model, ParametricModel) and noise != 1.0:
@@ -109,7 +116,8 @@ def optimal_design(
     all_labels = np.concatenate([labels[: n_runs - n_check], earlier])
     problem, pool, is_whole = pose(region, model, criterion, all_labels, done, prior_cov, noise)
     _check_size(problem, pool, n_check, region.rng)
-    points = find_design(problem, region, pool, is_whole, n_starts)
+    with progress_bar(progress, None, "Exchanges", delay=2) as bar:
+        points = find_design(problem, region, pool, is_whole, n_starts, bar.update)
     if problem.missing_rank(problem.rows(points, problem.blocks)):
         raise ValueError(f"Found no {len(points)} runs that estimate every term; allow more runs.")
     checks = _check_points(region, np.vstack([done, points]), n_check)
@@ -136,6 +144,11 @@ def pose(
     if not 0 < noise < np.inf:
         raise ValueError(f"noise must be a positive standard deviation; got {noise!r}.")
     terms = make_terms(model, region.space, lambda: region.pool(None, 0)[0], region.rng)
+    if len(terms.names) > _MOST_TERMS:
+        raise ValueError(
+            f"The model has {len(terms.names):,} terms, but a design takes at most {_MOST_TERMS}. "
+            "Screen the factors with a linear model first."
+        )
     pool, is_whole = region.pool(terms.n_levels, len(terms.names))
     problem = DesignProblem(terms, region, pool, criterion, existing, labels, prior_cov, noise)
     return problem, pool, is_whole

@@ -180,7 +180,8 @@ class Region:
 
 def distinct(points: Floats) -> Floats:
     """Drop repeated points, keeping the order."""
-    return points[~pd.Index(row_keys(points.astype(np.float32))).duplicated()]
+    offsets = points - points.min(axis=0, initial=np.inf)  # or single precision could merge all
+    return points[~pd.Index(row_keys(offsets.astype(np.float32))).duplicated()]
 
 
 def farthest_first(points: Floats, taken: Floats, n: int) -> Ints:

@@ -1,13 +1,15 @@
 """Find the runs: choose them from a pool, from several starts, then move them off it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from skactive.design.classical.exchange import sweep
 from skactive.design.classical.problem import DesignProblem
 from skactive.design.classical.region import Region, distinct
-from skactive.inputs import Floats, Ints, Rng, check_memory, row_keys
+from skactive.inputs import Floats, Ints, Rng, check_memory
 
 #: Swaps that the search may weigh by default, and the most swaps it makes for each run and term.
 _WORK = 1.5e8
@@ -19,10 +21,17 @@ _LOCAL_ROUNDS = 12
 _NONLINEAR_STARTS = 4
 _MOST_SWEEPS = 200
 _NUMBERS_AT_ONCE = 2**20
+#: Is told how many more exchanges have been tried.
+Tick = Callable[[int], Any]
 
 
 def find_design(
-    problem: DesignProblem, region: Region, pool: Floats, is_whole: bool, n_starts: int | None
+    problem: DesignProblem,
+    region: Region,
+    pool: Floats,
+    is_whole: bool,
+    n_starts: int | None,
+    tick: Tick,
 ) -> Floats:
     """The points of the best design found."""
     rows, n = problem.rows(pool[:1]), len(problem.blocks)
@@ -34,7 +43,7 @@ def find_design(
         designs = [pool[_descend(problem, options, region.rng)] for _ in starts]
     else:
         check_memory(32 * (n + 2 * problem.size) * len(pool) * len(problem.contrasts), "The search")
-        search = _TabuSearch(problem, region.rng)
+        search = _TabuSearch(problem, region.rng, tick)
         effort = 1 if problem.weights is None else _TRACE_EFFORT
         wanted = _STEPS_PER_CELL * n * problem.size * effort
         steps = min(_WORK / (n * len(pool) * len(problem.contrasts)), wanted)
@@ -46,7 +55,7 @@ def find_design(
             firsts = search.restarts(pool, n_starts or int(np.clip(steps / (40 * n), 1, 8)), 2 * n)
             designs = [search.wander(points, region) for points in firsts]
     best = max(designs, key=lambda points: score_of(problem, points))
-    return best if pool is region.everything else _refine(problem, region, best)
+    return best if pool is region.everything else _refine(problem, region, best, tick)
 
 
 def score_of(problem: DesignProblem, points: Floats) -> float:
@@ -57,8 +66,8 @@ def score_of(problem: DesignProblem, points: Floats) -> float:
 class _TabuSearch:
     """Runs the compiled exchange on pools, with a copy of the pool for each block."""
 
-    def __init__(self, problem: DesignProblem, rng: Rng) -> None:
-        self.problem, self.rng = problem, rng
+    def __init__(self, problem: DesignProblem, rng: Rng, tick: Tick) -> None:
+        self.problem, self.rng, self.tick = problem, rng, tick
 
     def restarts(self, pool: Floats, count: int, n_steps: int) -> list[Floats]:
         """Designs from ``count`` random starts."""
@@ -77,8 +86,9 @@ class _TabuSearch:
         for _ in range(_LOCAL_ROUNDS):
             near = self.rng.permutation(np.concatenate(region.neighbours(points, None)))
             pool = distinct(np.vstack([points, near]))[: n + 2048]
-            position = {key: row for row, key in enumerate(row_keys(pool.astype(np.float32)))}
-            start = np.array([position[key] for key in row_keys(points.astype(np.float32))])
+            start = cdist(region.space.to_unit(points), region.space.to_unit(pool[:n])).argmin(
+                axis=1
+            )
             n_steps = int(np.clip(_WORK / (_LOCAL_ROUNDS * n * len(pool)), n / 4, 4 * n))
             found = self._run(self._rows(pool), len(pool), start, n_steps)
             points, failures = pool[found], failures + 1 if np.array_equal(found, start) else 0
@@ -101,7 +111,7 @@ class _TabuSearch:
         weights = None if repair or problem.weights is None else problem.weights[0]
         ranges = np.column_stack([first, first + size])
         terms, start = rows[0, :, 0], first + start
-        found = tabu_exchange(terms, inverse, weights, start, ranges, n_steps, self.rng)
+        found = tabu_exchange(terms, inverse, weights, start, ranges, n_steps, self.rng, self.tick)
         return found - first
 
 
@@ -119,7 +129,7 @@ def _descend(problem: DesignProblem, options: list[Floats], rng: Rng) -> Ints:
     return chosen
 
 
-def _refine(problem: DesignProblem, region: Region, points: Floats) -> Floats:
+def _refine(problem: DesignProblem, region: Region, points: Floats, tick: Tick) -> Floats:
     """Coordinate exchange, with steps that shrink as gains dry up."""
     rows = problem.rows(points, problem.blocks)
     score = problem.score(problem.information(rows))
@@ -128,6 +138,7 @@ def _refine(problem: DesignProblem, region: Region, points: Floats) -> Floats:
         for _ in range(_MOST_SWEEPS):
             near = region.neighbours(points, step)
             taken = sweep(problem, rows, _options(problem, near, rows[:, 0].size))
+            tick(len(points))
             points = near[np.arange(len(points)), np.maximum(taken, 0)]
             before, score = score, problem.score(problem.information(rows))
             if score < before + (1e-4 if is_polynomial else 1e-6):

@@ -7,12 +7,18 @@ same products for B W B. The best swap is made even when it loses, and may not b
 while, which carries the search out of local optima.
 """
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 from numba import njit
+from sklearn.utils import gen_batches
 
 from skactive.inputs import Floats, Ints, Rng
+from skactive.inputs.compiling import compiler
 
 _SMALLEST_RATIO = 1e-4
+_WORK_AT_ONCE = 2**26
 
 
 def tabu_exchange(
@@ -23,6 +29,7 @@ def tabu_exchange(
     ranges: Ints,
     n_steps: int,
     rng: Rng,
+    tick: Callable[[int], Any],
 ) -> Ints:
     """The best design met in ``n_steps`` swaps; run i stays within ``ranges[i]`` of the rows."""
     forms = np.stack([inverse] if weights is None else [inverse, inverse @ weights @ inverse])
@@ -31,25 +38,21 @@ def tabu_exchange(
     slots = np.append(design, 0)
     cross, own = applied[:, slots] @ rows.T, np.einsum("kcp,cp->kc", applied, rows)
     tenures = rng.integers(1, [2 + len(design) // 4, 12], (n_steps, 2))
-    best: Ints = _search(np.ascontiguousarray(rows.T), forms, cross, own, slots, ranges, tenures)
-    return best
+    arrays = np.ascontiguousarray(rows.T), forms, cross, own, slots, ranges, tenures
+    state = slots[:-1].copy(), np.zeros(2), np.zeros_like(slots), np.zeros(len(rows), np.int64)
+    # Compiled code is deaf to Ctrl-C, so it returns every few hundredths of a second.
+    for steps in gen_batches(n_steps, 1 + _WORK_AT_ONCE // (cross.size + rows.size)):
+        _search(arrays, state, steps.start, steps.stop)
+        tick(steps.stop - steps.start)
+    return state[0]
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
-def _search(
-    columns: Floats,
-    forms: Floats,
-    cross: Floats,
-    own: Floats,
-    slots: Ints,
-    ranges: Ints,
-    tenures: Ints,
-) -> Ints:
-    n = len(slots) - 1
-    best, gained, most_gained = slots[:n].copy(), 0.0, 0.0
-    stays_until, banned_until = np.zeros(n, np.int64), np.zeros(columns.shape[1], np.int64)
-    gains = np.empty(columns.shape[1])
-    for step in range(len(tenures)):
+@compiler(fastmath=True)
+def _search(arrays: Any, state: Any, start: int, stop: int) -> None:
+    columns, forms, cross, own, slots, ranges, tenures = arrays
+    best, gained, stays_until, banned_until = state  # gained: so far, and at best
+    n, gains = len(slots) - 1, np.empty(columns.shape[1])
+    for step in range(start, stop):
         top, leaving, entering = -1e100, -1, -1
         for i in range(n):
             if stays_until[i] <= step and _swap_gains(cross, own, i, slots[i], top, gains):
@@ -61,13 +64,14 @@ def _search(
         stays_until[leaving] = step + 1 + tenures[step, 0]
         banned_until[slots[leaving]] = step + 1 + tenures[step, 1]
         _swap(columns, forms, cross, own, slots, leaving, entering)
-        gained += np.log(top) if len(forms) == 1 else top
-        if gained > most_gained + 1e-10:
-            best, most_gained = slots[:n].copy(), gained
-    return best
+        gained[0] += np.log(top) if len(forms) == 1 else top
+        if gained[0] > gained[1] + 1e-10:
+            gained[1] = gained[0]
+            for i in range(n):
+                best[i] = slots[i]
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiler(fastmath=True)
 def _swap_gains(cross: Floats, own: Floats, slot: int, run: int, top: float, gains: Floats) -> bool:
     """Fill in each swap's ratio of determinants, or fall in trace; say if any beats ``top``."""
     rest, shared, better = 1 - own[0, run], cross[0, slot], 0
@@ -85,7 +89,7 @@ def _swap_gains(cross: Floats, own: Floats, slot: int, run: int, top: float, gai
     return better > 0
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiler(fastmath=True)
 def _swap(
     columns: Floats,
     forms: Floats,
@@ -124,7 +128,7 @@ def _copy(source: Floats, target: Floats) -> None:
             target[k, j] = source[k, j]
 
 
-@njit(cache=True, fastmath=True, error_model="numpy")
+@compiler(fastmath=True)
 def _update(
     form: Floats,
     cross: Floats,

@@ -13,6 +13,7 @@ from skactive.design.sequential.failures import FailureModel
 from skactive.design.sequential.history import History
 from skactive.design.sequential.surrogate import Surrogate, make_surrogate
 from skactive.design.sequential.warm_surrogate import WarmSurrogate
+from skactive.design.warm.overlap import past_outcomes
 from skactive.inputs import Floats, Objective, Records, Rows, Seed, Status, check_count
 from skactive.inputs.objective import as_objective
 from skactive.inputs.rows import concat_rows, n_rows
@@ -97,7 +98,11 @@ class Campaign:
     @cached_property
     def failures(self) -> FailureModel | None:
         """The model of where runs fail, if any has."""
-        return FailureModel(self.history) if Status.FAILED in self.history.records.status else None
+        history, meta_model, past = self.history, self.settings.meta_model, None
+        if history.space is not None and meta_model is not None and hasattr(meta_model, "tasks_"):
+            past = past_outcomes(meta_model.tasks_, history.space)
+        has_failed = Status.FAILED in history.records.status or (past and not past[1].all())
+        return FailureModel(history, past) if has_failed else None
 
     @cached_property
     def strategy(self) -> Strategy[Any]:
@@ -131,6 +136,16 @@ class Campaign:
         """The campaign with another history."""
         is_same = history is self.history
         return self if is_same else replace(self, history=history, last=self.surrogate.latest)
+
+    @cached_property
+    def jackknifed(self) -> list[Self]:
+        """The campaign without each fifth of its results, which are dealt out in order of size."""
+        records = self.history.records
+        ordered = records.where(Status.DONE)[np.argsort(records.done.y, kind="stable")]
+        kept = (np.delete(np.arange(len(records)), ordered[k::5]) for k in range(len(ordered[:5])))
+        return [
+            replace(self, history=replace(self.history, records=records.take(at))) for at in kept
+        ]
 
     def in_a_space(self) -> Self:
         """This campaign or, if it has no space, the same within the range of its runs."""

@@ -423,29 +423,37 @@ class BayesianDesigner(BaseEstimator):
         if not campaign.objective:
             raise ValueError("Only the goals 'maximize' and 'minimize' have a best setting.")
         best = forecasts.predicted_best(campaign, rows)
-        table = forecasts.beside(campaign, best, forecasts.forecast(campaign, best, level))
+        told = forecasts.forecast(campaign, best, level, chosen=True)
+        table = forecasts.beside(
+            campaign.history.table(best), told[["predicted", "lower", "upper"]]
+        )
         return table.astype(object).iloc[0].rename(None)
 
-    def explain(self, X: Rows, *, level: float = 0.95) -> pd.DataFrame:
+    def explain(self, X: Rows = None, *, level: float = 0.95) -> pd.DataFrame:
         """Say what the model expects of each run, such as those that ``suggest`` gave.
 
         Parameters
         ----------
-        X : table or array of shape (n_runs, n_factors)
-            The runs' settings, matched to the factors by name if they have names.
+        X : table or array of shape (n_runs, n_factors), optional
+            The runs' settings. By default the whole of ``history_``, whose columns are kept.
         level : float, default=0.95
-            The probability of the interval.
+            The probability of the intervals.
 
         Returns
         -------
         table : DataFrame
-            The factors, the ``predicted`` response, and ``lower`` and ``upper`` bounds that hold
-            it with probability ``level``. When optimising, also the ``chance_of_improvement``
-            and a ``reason`` in words; after any failure, the ``chance_of_success``. A name that
-            a factor has taken gets a trailing underscore.
+            The factors and the ``predicted`` response. ``lower`` and ``upper`` bound the true
+            mean, and ``measurement_lower`` and ``measurement_upper`` one new measurement.
+            ``discounted`` marks a run whose recorded result the model treats as an outlier. When
+            optimising, also the ``chance_of_improvement`` and a ``reason`` in words; after any
+            failure, the ``chance_of_success``. A name that is taken gets a trailing underscore.
         """
-        campaign, rows = self._fitted().covering(X)
-        return forecasts.beside(campaign, rows, forecasts.reasons(campaign, rows, level))
+        campaign, rows = self._candidates(X) if X is None else self._fitted().covering(X)
+        told = forecasts.reasons(campaign, rows, level)
+        if X is not None:
+            return forecasts.beside(campaign.history.table(rows), told)
+        told["discounted"] = forecasts.discounted(campaign)
+        return forecasts.beside(self.history_, told)
 
     def importance(self) -> pd.Series:
         """Each factor's share in how the prediction varies over the space, jointly or alone.

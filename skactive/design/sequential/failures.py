@@ -19,16 +19,22 @@ _STEEPNESS = 1e4
 
 
 class FailureModel:
-    """The chance that a run succeeds, from a Gaussian process on successes and failures."""
+    """The chance that a run succeeds, from a Gaussian process on successes and failures.
 
-    def __init__(self, history: History) -> None:
+    ``past`` holds runs of earlier campaigns in unit form, and whether each succeeded.
+    """
+
+    def __init__(self, history: History, past: tuple[Floats, Floats] | None = None) -> None:
         finished = history.records.take(history.records.where(Status.DONE, Status.FAILED))
         rows, succeeded = finished.X, 1.0 * (finished.status == Status.DONE)
         model = GaussianProcess(warp=False, trend=False, noise=_LUCK, length_scale_bounds=_LENGTHS)
         self.encode: Callable[[Rows], Floats]
         if (space := history.space) is not None:
             self.encode = space.to_unit
-            fit_encoded(model, space, space.to_unit(rows), succeeded)
+            unit = space.to_unit(rows)
+            if past is not None:
+                unit, succeeded = np.vstack([unit, past[0]]), np.r_[succeeded, past[1]]
+            fit_encoded(model, space, unit, succeeded)
         else:
             embed = fit_embedder(rows)
             model.fit(embed(rows), succeeded)

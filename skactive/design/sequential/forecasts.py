@@ -6,7 +6,18 @@ from scipy.special import ndtr, stdtrit
 from sklearn.exceptions import NotFittedError
 
 from skactive.design.sequential.campaign import Campaign
-from skactive.inputs import Floats, Rows, as_frame, check_level, map_chunks, take_rows
+from skactive.design.sequential.intervals import jackknife_variance, moments
+from skactive.inputs import (
+    Bools,
+    Floats,
+    Rows,
+    Status,
+    as_frame,
+    check_level,
+    find_copies,
+    map_chunks,
+    take_rows,
+)
 from skactive.models.beliefs import Belief, RegressionBelief
 from skactive.models.beliefs.families import own_process
 from skactive.spaces.maximize import maximize
@@ -15,36 +26,58 @@ from skactive.spaces.sampling import sample_unit
 from skactive.strategies.acquisition import Incumbent
 
 _IMPORTANCE_RUNS = 512
+_RIVALS = 5  # settings that could each have come out best
 
 
-def forecast(campaign: Campaign, rows: Rows, level: float) -> pd.DataFrame:
-    """The predicted response at ``rows``, with an interval that leaves out the noise."""
+def forecast(campaign: Campaign, rows: Rows, level: float, chosen: bool = False) -> pd.DataFrame:
+    """The predicted response at ``rows``, with intervals for it and for one measurement."""
     check_level(level)
     belief = _latent_belief(campaign)
+    mean, variance, noise = moments(campaign, belief, rows)
+    predicted = belief.unwarp(mean, np.sqrt(variance))
+    variance = variance + jackknife_variance(campaign, belief, rows)
     # The library's process takes its scale from the results, so few of them need Student's t.
     freedom = len(campaign.history.done) if own_process(campaign.surrogate.template) else np.inf
-    seen = campaign.encode(belief, rows)
-    mean, reach = belief.mean(seen), stdtrit(freedom, (1 + level) / 2) * belief.std(seen)
-    bounds = {"predicted": mean, "lower": mean - reach, "upper": mean + reach}
-    return pd.DataFrame({name: belief.unwarp(values) for name, values in bounds.items()})
+    tails = np.full(2, (1 - level) / 2)
+    if chosen:  # Bonferroni against the winner's curse, on the side to which it errs
+        tails[0 if campaign.objective.greater_is_better else 1] /= _RIVALS
+    below, above = stdtrit(freedom, 1 - tails)
+    table = pd.DataFrame({"predicted": predicted})
+    for prefix, std in ("", np.sqrt(variance)), ("measurement_", np.sqrt(variance + noise)):
+        table[f"{prefix}lower"] = np.minimum(belief.unwarp(mean - below * std), predicted)
+        table[f"{prefix}upper"] = np.maximum(belief.unwarp(mean + above * std), predicted)
+    if campaign.objective:
+        improvement = (
+            campaign.objective.signed(mean) - Incumbent.of(belief, campaign.objective).best
+        )
+        table["chance_of_improvement"] = ndtr(improvement / np.sqrt(variance + 1e-300))
+    return table
 
 
 def reasons(campaign: Campaign, rows: Rows, level: float) -> pd.DataFrame:
-    """The forecast, the chances of success and of beating the best, and what speaks for a run."""
+    """The forecast, the chance of success, and what speaks for a run or against its result."""
     table = forecast(campaign, rows, level)
     if (failures := campaign.failures) is not None:
         table["chance_of_success"] = np.exp(failures.log_chance(failures.encode(rows)))
     if campaign.objective:
-        belief = _latent_belief(campaign)
-        posterior = belief.posterior(campaign.encode(belief, rows))
-        improvement, std = Incumbent.of(belief, campaign.objective).improvement_and_std(posterior)
-        table["chance_of_improvement"] = ndtr(improvement / std)
+        chance = table["chance_of_improvement"]
         cases = {
-            "predicted to beat the best": improvement > 0,
-            "uncertain enough to beat the best": improvement > -3 * std,
+            "predicted to beat the best": chance > 0.5,
+            "uncertain enough to beat the best": chance > ndtr(-3),
         }
         table["reason"] = np.select(list(cases.values()), list(cases), "unlikely to beat the best")
-    return table
+    doubted = take_rows(campaign.history.rows, np.flatnonzero(discounted(campaign)))
+    return table.assign(discounted=find_copies(rows, doubted) >= 0)
+
+
+def discounted(campaign: Campaign) -> Bools:
+    """Mark the runs of the history whose results the model discounts as outliers."""
+    records = campaign.history.records
+    marks, done = np.zeros(len(records), dtype=bool), records.where(Status.DONE)
+    process = own_process(campaign.surrogate.estimator) if len(done) else None
+    if process is not None and len(process.latent_.outliers) == len(done):
+        marks[done] = process.latent_.outliers
+    return marks
 
 
 def predicted_best(campaign: Campaign, candidates: Rows | None) -> Rows:
@@ -52,8 +85,14 @@ def predicted_best(campaign: Campaign, candidates: Rows | None) -> Rows:
     history, objective, failures = campaign.history, campaign.objective, campaign.failures
     belief = _latent_belief(campaign)
 
+    spread = (history.done.y.std() if len(history.done) else 0.0) or 1.0
+
+    def predict(seen: Rows) -> Floats:
+        posterior = belief.posterior(seen)
+        return belief.unwarp(posterior.mean, posterior.std)
+
     def merit(seen: Rows, unit: Floats | None) -> Floats:
-        mean: Floats = objective.signed(belief.mean(seen)) / (belief.y.std() or 1.0)
+        mean = objective.signed(map_chunks(predict, seen, belief.chunk_size)) / spread
         if failures is None or unit is None:
             return mean
         return np.where(failures.is_safe(unit), mean, mean - 1e6)
@@ -89,9 +128,9 @@ def importance(campaign: Campaign) -> pd.Series:
     return pd.Series(effects / (effects.sum() or 1.0), index=space.names, name="importance")
 
 
-def beside(campaign: Campaign, rows: Rows, columns: pd.DataFrame) -> pd.DataFrame:
+def beside(table: Rows, columns: pd.DataFrame) -> pd.DataFrame:
     """The runs with more columns; a name that a factor has taken gets a trailing underscore."""
-    runs = as_frame(campaign.history.table(rows)).reset_index(drop=True)
+    runs = as_frame(table).reset_index(drop=True)
     taken = {name: f"{name}_" for name in columns if name in runs}
     return pd.concat([runs, columns.rename(columns=taken)], axis=1)
 

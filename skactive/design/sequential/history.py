@@ -10,10 +10,12 @@ from narwhals.stable.v2.dependencies import is_into_dataframe
 from sklearn.utils import check_array
 
 from skactive.design.sequential.matching import places_by_id
-from skactive.inputs import Array, Ints, Objective, Records, Rows, Status, as_frame
+from skactive.inputs import Array, Ints, Objective, Records, Rows, Status, as_frame, select_columns
 from skactive.inputs.rows import as_rows, match_columns, take_rows
 from skactive.inputs.runs import FAILED, RUN_ID, RunTable, id_key, read_runs, result_columns
 from skactive.spaces import Space
+from skactive.spaces.factors import NumericFactor
+from skactive.spaces.tables import warn_if_far
 
 _N_LEADERS = 3
 
@@ -105,7 +107,15 @@ class History:
             places = places_by_id(self.records, new)
             if len(new) and places.min() >= 0:
                 return replace(new, X=take_rows(self.rows, places))
-        return replace(new, X=take_rows(self.read_rows(new.X), np.arange(len(new))))
+        rows = take_rows(self.read_rows(new.X), np.arange(len(new)))
+        if self.space is not None and len(rows):
+            columns = select_columns(new.X, self.space.names)
+            for column, factor, values in zip(
+                columns, self.space.factors.values(), rows.T, strict=True
+            ):
+                if isinstance(factor, NumericFactor):
+                    warn_if_far(column, factor, values)
+        return replace(new, X=rows)
 
     def table(self, rows: Rows) -> Rows:
         """Rows as the user writes them."""

@@ -1,5 +1,6 @@
 """Pictures of a campaign."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,14 @@ from skactive.design.sequential import forecasts
 from skactive.design.sequential.campaign import Campaign
 from skactive.design.sequential.history import History
 from skactive.inputs import Floats, Objective, Status, as_axes, check_choice
-from skactive.inputs.plotting import Axes
+from skactive.inputs.plotting import Axes, as_typed
 from skactive.spaces.domain import mixtures, passes_function, unit_levels
 from skactive.spaces.space import Space
+from skactive.spaces.times import Timed
 
 _LINE_POINTS = 200
 _MAP_POINTS = 50
+_MOST_LABELS = 24
 _RUN_STYLE: dict[str, Any] = {"s": 22, "color": "0.2", "edgecolors": "white", "zorder": 3}
 _FAILED_STYLE: dict[str, Any] = {"marker": "x", "color": "C3", "label": "failed", "zorder": 3}
 
@@ -37,7 +40,8 @@ def plot_progress(history: History, objective: Objective, ax: Axes | None) -> Ax
 def plot_importance(shares: pd.Series, ax: Axes | None) -> Axes:
     """One bar per factor, the largest on top."""
     ax, ordered = as_axes(ax), shares.sort_values()
-    ax.barh([str(name) for name in ordered.index], ordered.to_numpy())
+    ordered = ordered.iloc[-_MOST_LABELS:]
+    ax.barh(range(len(ordered)), ordered, tick_label=[as_typed(name, 40) for name in ordered.index])
     ax.set(xlabel="share of the variation in the prediction")
     return ax
 
@@ -107,10 +111,15 @@ def _mark_failures(ax: Axes, x: Floats) -> None:
 
 def _label(ax: Axes, axis: str, space: Space, j: int) -> None:
     factor = space.factors[space.names[j]]
-    ax.set(**{f"{axis}label": str(space.names[j])})
+    ax.set(**{f"{axis}label": as_typed(space.names[j], 50)})
     if factor.log:
         ax.set(**{f"{axis}scale": "log"})
     if space.categorical[j]:
-        positions = np.arange(factor.n_levels)
-        labels = [str(level) for level in factor.column(positions)]
-        getattr(ax, f"set_{axis}ticks")(positions, labels)
+        positions = np.arange(0, factor.n_levels, math.ceil(factor.n_levels / _MOST_LABELS))
+    elif isinstance(factor, Timed):
+        positions = np.unique(factor.from_unit(np.linspace(0, 1, 5)))
+    else:
+        return
+    labels = [as_typed(level, 40) for level in factor.column(positions)]
+    is_crowded = axis == "x" and len(labels) * max(map(len, labels)) > 30
+    getattr(ax, f"set_{axis}ticks")(positions, labels, rotation=90 * is_crowded)

@@ -11,6 +11,7 @@ from skactive.design.sequential.campaign import Campaign
 from skactive.design.sequential.candidates import select_runs
 from skactive.design.sequential.costs import costs_of
 from skactive.inputs import Floats, Status
+from skactive.spaces.domain import without_traces
 from skactive.spaces.maximize import maximize, neighbours
 from skactive.spaces.nearness import OFF_PLAN, separation
 from skactive.spaces.sampling import grid_unit, sample_unit
@@ -36,7 +37,7 @@ def propose(campaign: Campaign, n: int) -> Floats:
         unit = search.optimise(n)
     if len(unit) < n:
         warnings.warn(f"Asked for {n} runs, but the space has only {len(unit)}.", stacklevel=3)
-    return space.from_unit(unit)
+    return space.from_unit(without_traces(space, unit))
 
 
 class _Search:

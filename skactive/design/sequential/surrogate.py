@@ -111,8 +111,8 @@ class ProcessSurrogate(Surrogate):
         parts, space = unwrap(self.estimator), self.history.space
         process, latent, done = parts.model, parts.model.latent_, self.history.done
 
-        def unwarp(values: Floats) -> Floats:
-            return parts.to_target_units(latent.warp.inverse(values)[0])
+        def unwarp(values: Floats, std: Floats | float = 0.0) -> Floats:
+            return parts.to_target_units(latent.warp.inverse(values, std)[0])
 
         def posterior(unit: Floats) -> Posterior:
             if space is not None and process.space_ is not space:

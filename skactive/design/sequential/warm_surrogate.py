@@ -69,8 +69,8 @@ class WarmSurrogate(Surrogate):
             y, relative = np.zeros(len(rows)), np.ones(len(rows))
         warps = noise is None and getattr(own, "warp", True)
         y, relative = (y, relative) if len(y) else (np.zeros(1), np.ones(1))
-        scaled = ScaledResults(y, self.objective.emphasis, robust=warps, relative_noise=relative)
         past, unit = self._recall(self._space), self._space.to_unit(rows)
+        scaled = ScaledResults(unit, y, self.objective.emphasis, warps, relative)
         return WarmProcess.fit(past, unit, scaled, noise, warps)
 
     @property
@@ -102,7 +102,7 @@ class WarmSurrogate(Surrogate):
             is_smooth = cold.is_smooth
         records = Records.of(warm.unit, warm.targets)
         inverse = warm.warp.inverse
-        return LatentBelief(posterior, records, lambda z: inverse(z)[0], self.seed, is_smooth)
+        return LatentBelief(posterior, records, lambda *z: inverse(*z)[0], self.seed, is_smooth)
 
     @cached_property
     def _is_own(self) -> bool:

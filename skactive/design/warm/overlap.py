@@ -14,6 +14,8 @@ from skactive.spaces.factors import NumericFactor
 from skactive.spaces.shorthand import Factor
 from skactive.spaces.tables import read_levels, widen_levels
 
+_MOST_OUTCOMES = 400
+
 
 class Overlap:
     """The past runs and today's space, inside one box that holds both.
@@ -114,3 +116,21 @@ def _covering_range(factor: NumericFactor, numbers: Floats) -> Real:
     known = numbers[numbers > (0 if factor.log else -math.inf)]
     low, high = float(known.min(initial=factor.low)), float(known.max(initial=factor.high))
     return Real(low, high if high > low else low + (abs(low) or 1.0), log=factor.log)
+
+
+def past_outcomes(tasks: Mapping[Hashable, PastTask], space: Space) -> tuple[Floats, Floats]:
+    """The runs of the tasks that had failures, in today's unit form, and which of them worked."""
+    parts = [part for task in tasks.values() if len(task.failed) for part in (task.X, task.failed)]
+    if not parts:
+        return np.empty((0, len(space))), np.empty(0)
+    runs = _by_todays_names(pd.concat(parts, ignore_index=True), space.names)
+    succeeded = np.resize([1.0, 0.0], len(parts)).repeat(list(map(len, parts)))
+    unit = np.empty((len(runs), len(space)))
+    for j, (name, factor) in enumerate(space.factors.items()):
+        if isinstance(factor, Categorical):
+            unit[:, j] = read_levels(runs[name], factor, allow_unknown=True)
+        else:
+            unit[:, j] = factor.to_unit(_past_numbers(runs[name], factor))
+    usable = np.flatnonzero(np.isfinite(unit).all(axis=1))
+    kept = np.random.default_rng(0).permutation(usable)[:_MOST_OUTCOMES]
+    return unit[kept], succeeded[kept]

@@ -65,6 +65,7 @@ class WarmProcess:
         self, past: Past, unit: Floats, scaled: ScaledResults, warping: float, noise: float
     ) -> None:
         self.past, self.unit, surfaces = past, unit, past.surfaces
+        self.outliers = scaled.outliers[: len(unit)]
         self.scaled, self.warp = scaled, scaled.warp(warping)
         self.targets = targets = self.warp.forward(scaled.clipped)[: len(unit)]
         self._novelty = _NOVELTY / max(surfaces.variance, 1.0)

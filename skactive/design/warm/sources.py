@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
 
-from skactive.inputs import Floats, as_frame, listing
+from skactive.inputs import Bools, Floats, Status, as_frame, listing
 from skactive.inputs.objective import as_objective
 from skactive.inputs.runs import RunTable, read_runs
-from skactive.inputs.tables import is_missing
+from skactive.inputs.tables import as_seconds, is_missing, is_time
 from skactive.meta import MetaWarmStart
 from skactive.spaces.space import as_space
 
@@ -33,7 +33,7 @@ def add_past_task(
     source : BayesianDesigner, search, DataFrame or dict
         A designer or its ``history_``; a fitted scikit-learn search or its ``cv_results_``; or a
         fitted :class:`FeatureSetSearch`.
-        Runs without a result are left out.
+        Failed runs are remembered, and running ones are left out.
     name : hashable
         What to call the task.
     meta_features : Series or dict, optional
@@ -61,7 +61,7 @@ def add_past_task(
         raise ValueError(f"meta_model already has a task named {name!r}; choose another name.")
     if hasattr(source, "to_meta_data"):  # a feature search, which describes its data itself
         return meta_model.partial_fit(**source.to_meta_data(name))
-    runs, results, greater_is_better = _read(source, metric)
+    runs, results, failed, greater_is_better = _read(source, metric)
     if greater_is_better not in (None, meta_model.greater_is_better):
         raise ValueError(
             f"{'Higher' if greater_is_better else 'Lower'} results are better in task {name!r}, "
@@ -72,15 +72,16 @@ def add_past_task(
         is_row = isinstance(meta_features, Mapping | pd.Series)
         described = pd.DataFrame([dict(meta_features)]) if is_row else as_frame(meta_features)
         described = described.set_axis(pd.Index([name], tupleize_cols=False))
-    return meta_model.partial_fit(_storable(runs), results, [name] * len(runs), described)
+    tasks = [name] * len(runs)
+    return meta_model.partial_fit(_storable(runs), results, tasks, described, failed=failed)
 
 
-def _read(source: Any, metric: str | None) -> tuple[pd.DataFrame, Any, bool | None]:
+def _read(source: Any, metric: str | None) -> tuple[pd.DataFrame, Any, Bools, bool | None]:
     """The runs, their results, and whether higher is better, if the source says."""
     if hasattr(source, "history_") and hasattr(source, "goal"):
         objective, space = as_objective(source.goal), source.space
-        runs, results = _read_history(source.history_, space and as_space(space).names)
-        return runs, results, objective.greater_is_better if objective else None
+        runs = _read_history(source.history_, space and as_space(space).names)
+        return *runs, objective.greater_is_better if objective else None
     if hasattr(source, "cv_results_"):
         refit = getattr(source, "refit", None)
         chosen = refit if getattr(source, "multimetric_", False) else None
@@ -96,16 +97,17 @@ def _read(source: Any, metric: str | None) -> tuple[pd.DataFrame, Any, bool | No
     )
 
 
-def _read_history(table: pd.DataFrame, factors: Any) -> tuple[pd.DataFrame, Floats]:
+def _read_history(table: pd.DataFrame, factors: Any) -> tuple[pd.DataFrame, Floats, Bools]:
     if len(RunTable.of(table, factors).results) != 1:
         raise ValueError(
             f"A past task needs one column 'result'; got {listing(list(table.columns))}."
         )
-    done = read_runs(table, factors=factors).done
-    return done.X, done.y
+    runs = read_runs(table, factors=factors)
+    runs = runs.take(runs.where(Status.DONE, Status.FAILED))
+    return runs.X, runs.y, runs.status == Status.FAILED
 
 
-def _read_search(results: Any, metric: str) -> tuple[pd.DataFrame, Any]:
+def _read_search(results: Any, metric: str) -> tuple[pd.DataFrame, Any, Bools]:
     if f"mean_test_{metric}" not in results:
         metrics = [k.removeprefix("mean_test_") for k in results if k.startswith("mean_test_")]
         raise ValueError(f"The search has the scores {listing(metrics)}; name one with metric=.")
@@ -118,7 +120,7 @@ def _read_search(results: Any, metric: str) -> tuple[pd.DataFrame, Any]:
     scores = np.asarray(results[f"mean_test_{metric}"], dtype=float)
     # Later rounds of successive halving have more resources, so their scores do not compare.
     first_round = np.asarray(results["iter"]) == 0 if "iter" in results else True
-    return runs, np.where(first_round & np.isfinite(scores), scores, np.nan)
+    return runs, np.where(first_round & np.isfinite(scores), scores, np.nan), ~np.isfinite(scores)
 
 
 def _storable(runs: pd.DataFrame) -> pd.DataFrame:
@@ -127,6 +129,8 @@ def _storable(runs: pd.DataFrame) -> pd.DataFrame:
     def plain(cell: Any) -> Any:
         if cell is None:  # a setting, as in max_depth=None, rather than a gap
             return "None"
+        if is_time(cell):
+            return float(as_seconds(pd.Series([cell]))[0])
         return cell if is_missing(cell) or isinstance(cell, str | Real | np.bool_) else str(cell)
 
     return runs.astype(object).map(plain)

@@ -13,6 +13,7 @@ from scipy.linalg import solve_triangular
 from skactive.design.warm.pooling import pool
 from skactive.inputs import Floats, Ints, Rng
 from skactive.models.gp.evidence import Derivatives, Evidence
+from skactive.models.gp.kernel import Basis
 from skactive.models.gp.prior import ENTRY, Hyperprior
 from skactive.models.gp.regressor import basis_of
 from skactive.models.gp.warping import ScaledResults
@@ -23,7 +24,7 @@ _MOST_INDUCING, _MOST_INDUCING_IF_REPEATED = 128, 320
 _MOST_INDUCING_CANDIDATES = 1500
 _RUNS_FOR_HYPERPARAMETERS = 1500
 _RUNS_PER_TASK_FOR_HYPERPARAMETERS = 120
-_MOST_RUNS = 15_000
+_MOST_RUNS, _MOST_KNOWN_LEVELS = 15_000, 256
 _RUNS_PER_TASK = (100, 1000)
 _USUAL_LOG_NOISE = -3.0
 
@@ -62,14 +63,16 @@ class Surfaces:
         units = [runs[t][rows] for t, rows in zip(varied, kept, strict=True)]
         scores = [results[t][rows] for t, rows in zip(varied, kept, strict=True)]
 
-        prior = _prior(box, emphasis)
+        prior = _prior(basis_of(box, np.concatenate(runs), True, _MOST_KNOWN_LEVELS), emphasis)
         vector = _hyperparameters(prior, units, scores, emphasis, rng)
         self.kernel, self.noise = prior.kernel(vector), float(np.exp(vector[ENTRY.noise]))
         self.warping, self.variance = float(vector[ENTRY.warping]), 1.0
         self._inducing: Floats = np.empty((0, len(prior.basis.coordinate_factor)))
         self._coefficients: Floats = np.zeros((len(prior.basis.term_group), len(runs)))
         if varied:
-            scaled = [ScaledResults(y, emphasis, robust=True) for y in scores]
+            scaled = [
+                ScaledResults(*task, emphasis, True) for task in zip(units, scores, strict=True)
+            ]
             targets = [part.warp(vector[ENTRY.warping]).forward(part.clipped) for part in scaled]
             coefficients = self._fit(units, targets, sign, rng)
             self._coefficients = np.zeros((len(coefficients), len(runs)))
@@ -141,8 +144,8 @@ class _JointEvidence(Evidence):
         return float(sum(losses) - offset @ surplus @ offset / 2), derivatives
 
 
-def _prior(box: Space, emphasis: str | None) -> Hyperprior:
-    prior = Hyperprior(basis_of(box, trend=True), emphasis)
+def _prior(basis: Basis, emphasis: str | None) -> Hyperprior:
+    prior = Hyperprior(basis, emphasis)
     # An informative noise prior: on a grid of levels, noise and fine structure are confounded.
     prior.mean[ENTRY.noise], prior.precision[ENTRY.noise, ENTRY.noise] = _USUAL_LOG_NOISE, 1.0
     # How good a task's best runs were is what matters most, so they are never squeezed together.
@@ -161,7 +164,7 @@ def _hyperparameters(
     tasks, n_runs = [], 0
     for t in rng.permutation(len(units)):
         rows = _thinned(units[t], np.zeros(len(units[t])), _RUNS_PER_TASK_FOR_HYPERPARAMETERS, rng)
-        scaled = ScaledResults(scores[t][rows], emphasis, robust=True)
+        scaled = ScaledResults(units[t][rows], scores[t][rows], emphasis, robust=True)
         if not scaled.constant:
             tasks.append(Evidence(prior, units[t][rows], scaled, scaled.outliers))
             n_runs += max(len(rows), 40)

@@ -7,7 +7,7 @@ import pandas as pd
 from sklearn.base import BaseEstimator, RegressorMixin
 
 from skactive.inputs import Seed, as_axes, check_level
-from skactive.inputs.plotting import Axes
+from skactive.inputs.plotting import Axes, as_typed
 from skactive.inputs.scoring import PairedScoreMixin
 
 _SHOWN_DRAWS = 4000
@@ -92,7 +92,7 @@ class BayesianModel(PairedScoreMixin, RegressorMixin, BaseEstimator):
             ax.hlines(rows, lowest, highest, linewidth=1)
             ax.hlines(rows, low, high, linewidth=4)
             ax.plot(median, rows, "o", markerfacecolor="white")
-            ax.set_yticks(rows, draws.columns, parse_math=False)
+            ax.set_yticks(rows, [as_typed(name, 40) for name in draws.columns])
         label = draws.columns[0] if draws.shape[1] <= 2 else "median, 50% and 95% intervals"
         ax.set_xlabel(label, parse_math=False)
         return ax

@@ -58,12 +58,15 @@ def unmet_need(estimator: Any, y: Array, min_labels: int) -> str | None:
     least = max((part.n_neighbors for part in parts if isinstance(part, nearest)), default=1)
     if folds > 1:  # a training fold needs the neighbours, and a test fold two rows for its score
         least = max(ceil(least * folds / (folds - 1)), 2 * folds)
-    least = max(least, min_labels, 2)
+    least = max(least, min_labels, 2 + any(hasattr(part, "deals_own_folds") for part in parts))
     if not is_classifier(estimator):
         return f"{least} labels" if len(y) < least else None
     counts = np.unique(y, return_counts=True)[1]
-    if len(y) < least or np.sum(counts >= folds) < 2:
-        return f"{least} labels and two classes" + f" of {folds} labels each" * (folds > 1)
+    # Stratified folds all train on a class of two. A score such as the AUC needs it in every test.
+    is_scored = any(getattr(part, "scoring", None) not in (None, "accuracy") for part in parts)
+    each = folds if is_scored else min(folds, 2)
+    if len(y) < least or np.sum(counts >= each) < 2 or counts.max() < folds:
+        return f"{least} labels and two classes" + f" of {folds} and {each} labels" * (folds > 1)
     if counts.min() < folds and any(isinstance(part, CalibratedClassifierCV) for part in parts):
         return f"{folds} labels of every class"
     return None
@@ -71,6 +74,8 @@ def unmet_need(estimator: Any, y: Array, min_labels: int) -> str | None:
 
 def _folds(part: Any) -> int:
     cv: Any = getattr(part, "cv", 1)
+    if hasattr(part, "deals_own_folds") and (cv is None or isinstance(cv, Integral)):
+        return 1
     if cv is None:
         return 1 if isinstance(part, RidgeCV | RidgeClassifierCV) else _DEFAULT_FOLDS
     if hasattr(cv, "n_repeats"):

@@ -41,7 +41,7 @@ class LatentBelief(NativeBelief):
         self,
         posterior: Callable[[Floats], Posterior],
         records: Records,
-        unwarp: Callable[[Floats], Floats],
+        unwarp: Callable[[Floats, Floats | float], Floats],
         seed: int,
         is_smooth: bool = True,
     ) -> None:
@@ -52,8 +52,8 @@ class LatentBelief(NativeBelief):
     def is_smooth(self) -> bool:
         return self._is_smooth
 
-    def unwarp(self, values: Floats) -> Floats:
-        return self._unwarp(values)
+    def unwarp(self, values: Floats, std: Floats | float = 0.0) -> Floats:
+        return self._unwarp(values, std)
 
     def _model_posteriors(self, features: Rows) -> list[Posterior]:
         return [self._posterior(features)]

@@ -9,11 +9,11 @@ import pandas as pd
 from sklearn.base import clone
 from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.utils import check_array
 
 from skactive.inputs import Array, Rows
-from skactive.inputs.tables import number_or_nan
+from skactive.inputs.tables import as_seconds, number_or_nan
 from skactive.models.bayesian import ParametricModel
 from skactive.models.beliefs.unwrap import unwrap
 from skactive.models.gp import GaussianProcess
@@ -27,27 +27,29 @@ def fit_with_levels(
 
     It reads levels itself if it can be fitted on them as text, or cannot be on indicators.
     """
+    is_frame = isinstance(table, pd.DataFrame)
     if space is not None:
         names = list(compress(space.names, space.categorical))
     else:
-        has_types = isinstance(table, pd.DataFrame)
-        names = list(table.select_dtypes(exclude=["number", "bool"])) if has_types else []
+        names = list(table.select_dtypes(exclude=["number", "bool"])) if is_frame else []
     parts = unwrap(estimator)
     takes_levels = isinstance(parts.model, GaussianProcess | ParametricModel) and not parts.steps
-    if not names or takes_levels:
+    dated = [name for name in table if table[name].dtype.kind in "mM"] if is_frame else []
+    names = [name for name in names if name not in dated]
+    if not (names or dated) or takes_levels:
         return fit(estimator, table)
     # Levels that look like numbers would be taken as numbers without an error.
     numeric = [n for n in names if np.isfinite(list(map(number_or_nan, table[n].unique()))).any()]
-    probe = table.astype(dict.fromkeys(numeric, str))
+    probe = table.astype(dict.fromkeys(numeric + dated, str))
     probe[numeric] = "level " + probe[numeric]
     errors = []
     for attempt in range(3):
         try:
             if attempt == 1:
-                steps = [("levels", _encoder(names)), ("model", clone(estimator))]
+                steps = [("levels", _encoder(names, dated)), ("model", clone(estimator))]
                 return fit(Pipeline(steps), table)
             fitted = fit(clone(estimator), table if attempt else probe)
-            return fit(estimator, table) if numeric and not attempt else fitted
+            return fit(estimator, table) if (numeric or dated) and not attempt else fitted
         except (AttributeError, LookupError, TypeError, ValueError) as error:
             errors.append(error)
     errors[1].add_note(f"That was with indicators for {names}. With the levels: {errors[2]}")
@@ -64,10 +66,16 @@ def fit_steps(estimator: Any, table: Rows) -> Any:
     return estimator
 
 
-def _encoder(names: list[Any]) -> ColumnTransformer:
+def _encoder(names: list[Any], dated: list[Any]) -> ColumnTransformer:
     indicators = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
     encode = Pipeline([("text", FunctionTransformer(_as_text)), ("indicators", indicators)])
-    return ColumnTransformer([("levels", encode, names)], remainder="passthrough")
+    times = Pipeline([("seconds", FunctionTransformer(_as_seconds)), ("scale", StandardScaler())])
+    parts = [("levels", encode, names), ("times", times, dated)]
+    return ColumnTransformer(parts, remainder="passthrough")
+
+
+def _as_seconds(table: pd.DataFrame) -> Array:
+    return np.column_stack([as_seconds(column) for _, column in table.items()])
 
 
 def _as_text(table: pd.DataFrame) -> Array:

@@ -153,13 +153,15 @@ class RegressionBelief(Belief):
             conditioned._measured = self._unconditioned(concat_rows(conditioned._pending))
         return conditioned
 
-    def unwarp(self, values: Floats) -> Floats:
+    def unwarp(self, values: Floats, std: Floats | float = 0.0) -> Floats:
         """Turn values on the scale of ``mean`` into the units of the results.
 
         Parameters
         ----------
         values : ndarray
             Of any shape.
+        std : ndarray or float, default=0.0
+            Their uncertainty, by which a prediction beyond the results seen is shrunk.
 
         Returns
         -------

@@ -10,11 +10,12 @@ Two different levels are a distance of one apart. The trend terms are a constant
 parabola and a few cosines in each number; products of two numbers; and an effect of each level.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from skactive.inputs import Floats, Ints
+from skactive.inputs import Bools, Floats, Ints
 from skactive.linalg import squared_distances
 
 TREND_GROUPS = ("constant", "line", "parabola", "product", "wave", "level")
@@ -29,13 +30,22 @@ class Basis:
 
     Parameters
     ----------
-    n_levels : ndarray of shape (d,)
-        The number of levels of each categorical factor, and 0 for a number.
+    categorical : ndarray of bool of shape (d,)
+        Which factors have unordered levels.
+    columns : list of ndarray
+        For each of those, the indicator column of each level.
     trend : bool
         Whether there are trend terms besides the constant.
     """
 
-    def __init__(self, n_levels: Ints, *, trend: bool) -> None:
+    def __init__(self, categorical: Bools, columns: Sequence[Ints], *, trend: bool) -> None:
+        # The last entry keeps -1, an unknown level, out of every column.
+        self.columns = {
+            j: np.append(own, -1)
+            for j, own in zip(np.flatnonzero(categorical), columns, strict=True)
+        }
+        n_levels = np.zeros(len(categorical), dtype=np.intp)
+        n_levels[categorical] = [own.max() + 1 for own in columns]
         self.n_factors, self.trend = len(n_levels), trend
         self.numbers = np.flatnonzero(n_levels == 0)
         self.level_factor = np.repeat(np.arange(len(n_levels)), n_levels)
@@ -57,6 +67,10 @@ class Basis:
     def expand(self, unit: Floats) -> tuple[Floats, Floats]:
         """Coordinates (n, numbers + levels) and trend terms (n, terms)."""
         columns = unit.T  # whole factors are contiguous from here on, which NumPy does faster
+        if self.columns:
+            columns = columns.copy()
+            for j, own in self.columns.items():
+                columns[j] = own[columns[j].astype(np.intp)]
         centred = columns[self.numbers] - 0.5
         indicators = columns[self.level_factor] == self.level[:, None]
         coordinates = np.concatenate([centred, np.sqrt(0.5) * indicators])

@@ -10,15 +10,14 @@ from skactive.inputs import Bools, Floats, check_memory
 from skactive.linalg import inverse_root
 from skactive.models.gp.evidence import Evidence
 from skactive.models.gp.kernel import Kernel
+from skactive.models.gp.outliers import may_discount
 from skactive.models.gp.prior import ENTRY, Hyperprior
 from skactive.models.gp.warping import ScaledResults, Warp
 from skactive.models.posterior import Posterior
 
 _MOST_OUTLIERS = 3
 _SUSPECT_RESIDUALS = (3.0, 6.0)  # among few results and among many, where chance gives more
-# Log Bayes factors needed to treat a result as an outlier, and to treat the best one so
-_OUTLIER_EVIDENCE = 8.0
-_OUTLIER_EVIDENCE_AT_EMPHASIS = 20.0
+_OUTLIER_EVIDENCE = 8.0  # the log Bayes factor needed to discount a result
 
 
 @dataclass(frozen=True)
@@ -38,6 +37,8 @@ class LatentProcess:
         ``unit`` as the kernel takes it.
     whitener : ndarray of shape (n, n)
         The inverse of the Cholesky factor of the targets' covariance.
+    outliers : ndarray of bool of shape (n,)
+        The results that are discounted.
     """
 
     vector: Floats
@@ -47,6 +48,7 @@ class LatentProcess:
     targets: Floats
     inputs: Floats
     whitener: Floats
+    outliers: Bools
 
     @classmethod
     def fit(
@@ -63,13 +65,14 @@ class LatentProcess:
         # Leave-one-out residuals find outliers that lie within the range of the other results.
         for _ in range(_MOST_OUTLIERS if scaled.robust else 0):
             surprise = np.abs(fitted.left_out_residuals()) * ~outliers
-            if surprise.max() < np.clip(np.sqrt(len(unit)) / 2, *_SUSPECT_RESIDUALS):
+            is_suspect = surprise.max() > np.clip(np.sqrt(len(unit)) / 2, *_SUSPECT_RESIDUALS)
+            # Next to a discovery, ordinary results are surprising too, so only the first counts.
+            row = int(surprise.argmax())
+            if not (is_suspect and may_discount(unit, scaled.y, row, scaled.emphasis)):
                 break
             outliers = outliers | (surprise == surprise.max())
             rival_loss, vector = Evidence(prior, unit, scaled, outliers).minimise(prior.mean)
-            is_extreme = scaled.is_emphasised(int(surprise.argmax()))
-            needed = _OUTLIER_EVIDENCE_AT_EMPHASIS if is_extreme else _OUTLIER_EVIDENCE
-            if loss - rival_loss < needed:
+            if loss - rival_loss < _OUTLIER_EVIDENCE:
                 break
             loss, fitted = rival_loss, cls.at(vector, prior, unit, scaled, outliers)
         return fitted
@@ -84,7 +87,8 @@ class LatentProcess:
         noise = np.exp(vector[ENTRY.noise]) * scaled.relative_noise
         noise += np.exp(vector[ENTRY.outlier_noise]) * outliers
         whitener = inverse_root(kernel(inputs, inputs), noise)
-        return cls(vector, kernel, warp, unit, warp.forward(scaled.clipped), inputs, whitener)
+        targets = warp.forward(scaled.clipped)
+        return cls(vector, kernel, warp, unit, targets, inputs, whitener, outliers)
 
     def left_out_residuals(self) -> Floats:
         """How many standard deviations each result is from what the others predict for it."""

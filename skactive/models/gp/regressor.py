@@ -18,6 +18,7 @@ from skactive.models.posterior import Posterior, rescaled
 from skactive.spaces.space import Space, SpaceLike, as_space
 
 _CHUNK_ENTRIES = 2**20
+_MOST_LEVELS, _SHARED_COLUMNS = 256, 128
 
 
 class GaussianProcess(PairedScoreMixin, RegressorMixin, BaseEstimator):
@@ -37,11 +38,13 @@ class GaussianProcess(PairedScoreMixin, RegressorMixin, BaseEstimator):
     length_scale_bounds : pair of float, default=(0.005, 100)
         As shares of a factor's range. Equal bounds fix the length scales.
     warp : bool, default=True
-        Whether to transform skewed results and to discount outliers.
+        Whether to transform skewed results, to discount those that close runs contradict, and to
+        shrink uncertain predictions beyond the results seen.
     trend : bool, default=True
         Whether to add linear, quadratic and one-factor-at-a-time terms to the kernel.
     emphasis : {"low", "high"}, optional
-        The end of the results that matters, which the transform then does not squeeze.
+        The end of the results that matters, which the transform then does not squeeze. An outlier
+        at the other end is discounted.
     warm_start : bool, default=False
         Whether ``fit`` resumes from the hyperparameters of the last fit.
 
@@ -159,7 +162,7 @@ class GaussianProcess(PairedScoreMixin, RegressorMixin, BaseEstimator):
         """
         unit = self._encode(X)
         latent = self.latent_.posterior(unit)
-        return rescaled(latent, *self.latent_.warp.inverse(latent.mean))
+        return rescaled(latent, *self.latent_.warp.inverse(latent.mean, latent.std))
 
     def _encode(self, X: Rows) -> Floats:
         check_is_fitted(self)
@@ -172,7 +175,7 @@ class GaussianProcess(PairedScoreMixin, RegressorMixin, BaseEstimator):
     def _moments(self, unit: Floats) -> Floats:
         def moments(rows: Floats) -> Floats:
             latent = self.latent_.posterior(rows)
-            mean, slope = self.latent_.warp.inverse(latent.mean)
+            mean, slope = self.latent_.warp.inverse(latent.mean, latent.std)
             return np.column_stack([mean, slope * latent.std])
 
         return map_chunks(moments, unit, max(256, _CHUNK_ENTRIES // len(self.latent_.unit)))
@@ -198,9 +201,11 @@ def fit_encoded(
         raise ValueError(
             f"length_scale_bounds needs 0 < low <= high; got {model.length_scale_bounds!r}."
         )
-    prior = Hyperprior(basis_of(space, model.trend), model.emphasis, model.length_scale_bounds)
+    prior = Hyperprior(
+        basis_of(space, unit, model.trend), model.emphasis, model.length_scale_bounds
+    )
     warped = model.warp and model.noise is None
-    scaled = ScaledResults(y, model.emphasis, robust=warped, relative_noise=relative_noise)
+    scaled = ScaledResults(unit, y, model.emphasis, warped, relative_noise)
     if not warped:
         prior.fix(ENTRY.warping, 0.0)
     if model.noise is not None:
@@ -217,6 +222,17 @@ def set_latent(model: GaussianProcess, space: Space, latent: Any) -> Any:
     return latent
 
 
-def basis_of(space: Space, trend: bool) -> Basis:
-    """The coordinates and trend terms of a space's factors."""
-    return Basis(np.where(space.categorical, space.n_levels, 0).astype(np.intp), trend=trend)
+def basis_of(space: Space, unit: Floats, trend: bool, most: int | None = None) -> Basis:
+    """The kernel's terms for runs in a space; of many levels, the ``most`` frequent are known."""
+    columns = []
+    for j in np.flatnonzero(space.categorical):
+        levels = np.arange(int(space.n_levels[j]))
+        if len(levels) > _MOST_LEVELS:
+            # The hashing trick: levels without a run share a few columns, so width follows the
+            # runs.
+            counts = np.bincount(unit[unit[:, j] >= 0, j].astype(np.intp), minlength=len(levels))
+            known = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)][:most]
+            levels = len(known) + np.random.default_rng(0).permutation(levels) % _SHARED_COLUMNS
+            levels[np.sort(known)] = np.arange(len(known))
+        columns.append(levels)
+    return Basis(space.categorical, columns, trend=trend)

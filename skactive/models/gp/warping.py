@@ -10,29 +10,33 @@ from dataclasses import dataclass
 import numpy as np
 
 from skactive.inputs import Bools, Floats
+from skactive.models.gp.outliers import gross_outliers
 
 _LEAST_WARPING = 1e-4  # keeps the formulas off 0 / 0
-_LEAST_RESULTS_FOR_OUTLIERS = 8
-_OUTLIER_GAP = 3.0
-_OUTLIER_GAP_AT_EMPHASIS = 30.0  # a lone good result is more often a discovery than an error
+_EXCESS_SDS = 4.0  # an excess of this many standard deviations is halved
 
 
 class ScaledResults:
     """Results mapped to [0, 1], with outliers marked and clipped to the range of the rest.
 
-    ``relative_noise`` is each result's noise variance over that of a typical one.
+    ``unit`` holds the runs. ``relative_noise`` is each result's noise variance over that of a
+    typical one.
     """
 
     def __init__(
-        self, y: Floats, emphasis: str | None, *, robust: bool, relative_noise: Floats | float = 1.0
+        self,
+        unit: Floats,
+        y: Floats,
+        emphasis: str | None,
+        robust: bool,
+        relative_noise: Floats | float = 1.0,
     ) -> None:
-        ordered, self.relative_noise = np.sort(y), np.broadcast_to(relative_noise, len(y))
-        low, high = ordered[0], ordered[-1]
-        self.emphasis = emphasis
-        self.robust = robust and len(y) >= _LEAST_RESULTS_FOR_OUTLIERS
-        if self.robust:
-            low, high = _inlier_range(ordered, emphasis)
-        self.outliers: Bools = (y < low) | (y > high)
+        self.y, self.relative_noise = y, np.broadcast_to(relative_noise, len(y))
+        self.emphasis, self.robust = emphasis, robust
+        self.outliers = (
+            gross_outliers(unit, y, emphasis) if robust else np.zeros(len(y), dtype=bool)
+        )
+        low, high = y[~self.outliers].min(), y[~self.outliers].max()
         self.constant = bool(high - low <= 4 * np.spacing(abs(high)))
         self.low = float(low)
         self.span = float(abs(high) or 1.0) if self.constant else float(high - low)
@@ -47,16 +51,19 @@ class ScaledResults:
         """The variance, on the standardised scale, of noise with this standard deviation."""
         return (noise / (self.span * self.warp(0.0).spread)) ** 2
 
-    def is_emphasised(self, position: int) -> bool:
-        """Whether a result is the most extreme one at the end that matters."""
-        return bool(self.unit[position] == {"low": 0, "high": 1, None: np.nan}[self.emphasis])
-
     def warp(self, warping: float) -> "Warp":
         """The map that warps these results and standardises them."""
         warping = _off_zero(warping)
         warped = np.log1p(np.expm1(warping) * self.unit) / warping
         spread = 1.0 if self.constant else float(warped.std())
-        return Warp(self.low, self.span, warping, float(warped.mean()), spread)
+        return Warp(
+            self.low,
+            self.span,
+            warping,
+            float(warped.mean()),
+            spread,
+            self.robust and not self.constant,
+        )
 
     def warped(self, warping: float, rows: slice | Bools) -> tuple[Floats, Floats, float, float]:
         """Standardised values, the map's log Jacobian, and their derivatives in ``warping``."""
@@ -85,6 +92,7 @@ class Warp:
     warping: float
     centre: float
     spread: float
+    saturates: bool
 
     def forward(self, y: Floats) -> Floats:
         """Results on the model's scale."""
@@ -94,30 +102,24 @@ class Warp:
         warped = np.log1p(growth * inside) + (unit - inside) * growth / (1 + growth * inside)
         return (warped / self.warping - self.centre) / self.spread
 
-    def inverse(self, latent: Floats) -> tuple[Floats, Floats]:
-        """Values in the units of the results, and the slope of that map."""
+    def inverse(self, latent: Floats, std: Floats | float = 0.0) -> tuple[Floats, Floats]:
+        """Values in the units of the results, and the slope of that map.
+
+        With the ``std`` of a predicted value, its part beyond the results seen is shrunk by a
+        Wiener filter: responses saturate, so only a certain excess is claimed in full.
+        """
         warped = self.centre + self.spread * latent
         inside = np.clip(warped, 0, 1)
-        growth = np.expm1(self.warping)
-        slope = self.warping * np.exp(self.warping * inside) / growth
-        unit = np.expm1(self.warping * inside) / growth + (warped - inside) * slope
+        growth, excess = np.expm1(self.warping), warped - inside
+        slope = onward = self.warping * np.exp(self.warping * inside) / growth
+        if self.saturates and np.any(std):
+            doubt = (_EXCESS_SDS * self.spread * std) ** 2 + 1e-300
+            doubt /= doubt + excess**2
+            # A steep end of the warp is a guess too, so a doubtful excess follows the chord.
+            onward = (1 - doubt) * np.minimum(slope, 1 / doubt.clip(1e-12))
+        unit = np.expm1(self.warping * inside) / growth + excess * onward
         return self.low + self.span * unit, self.span * self.spread * slope
 
 
 def _off_zero(warping: float) -> float:
     return float(warping) if abs(warping) > _LEAST_WARPING else _LEAST_WARPING
-
-
-def _inlier_range(ordered: Floats, emphasis: str | None) -> tuple[float, float]:
-    """Leave out up to 5% at either end, if a gap far wider than the rest's range cuts them off."""
-    most = max(1, len(ordered) // 20)
-    bulk = ordered[-most - 1] - ordered[most]
-    if bulk == 0:
-        return ordered[0], ordered[-1]
-    ends = []
-    for side, outwards in ("low", ordered[most::-1]), ("high", ordered[-most - 1 :]):
-        limit = _OUTLIER_GAP_AT_EMPHASIS if side == emphasis else _OUTLIER_GAP
-        reach = bulk + np.abs(outwards[:-1] - outwards[0])
-        cuts = np.flatnonzero(np.abs(np.diff(outwards)) > limit * reach)
-        ends.append(outwards[cuts[0] if len(cuts) else -1])
-    return ends[0], ends[1]

@@ -54,7 +54,7 @@ def waves():
 
 def test_the_posterior_follows_its_results_and_finds_their_task(waves):
     unit = GRID[::6]
-    scaled = ScaledResults(5 + 3 * np.sin(9 * unit[:, 0] + 1.5), None, robust=True)
+    scaled = ScaledResults(unit, 5 + 3 * np.sin(9 * unit[:, 0] + 1.5), None, robust=True)
     process = WarmProcess.fit(waves, unit, scaled, None, True)
     posterior = process.posterior(GRID)
     assert process.weights.argmax() == 3
