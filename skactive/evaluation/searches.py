@@ -1,6 +1,5 @@
 """Compare searches on outer folds that they never saw."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -16,7 +15,9 @@ from skactive.evaluation.result import Comparison
 from skactive.evaluation.runner import Trace, budget_measures, run_all
 from skactive.evaluation.scoring import Scorer, held_out_measures, make_scorers, score_all
 from skactive.inputs import Array, Ints, Rows, Seed, check_count, take_rows
+from skactive.meta import MetaWarmStart
 from skactive.selection import FeatureSetSearch
+from skactive.selection.pretrained import kind_for, shared_pretrained
 
 _CHECKPOINTS = [step * 10**power for power in range(7) for step in (1, 3)]
 
@@ -40,7 +41,8 @@ def compare_searches(
 
     Each search is fitted on the training rows of each outer fold. At each checkpoint, the model
     that it would have chosen by then is scored on the test rows. ``inner_score`` beside it is
-    the best cross-validated score that the search had seen, which is optimistic.
+    the best cross-validated score that the search had seen, which is optimistic. Past tasks that
+    share series with ``X`` are left out of a search's meta model.
 
     Parameters
     ----------
@@ -76,11 +78,6 @@ def compare_searches(
     Comparison
         The curves, with a summary against the random search.
 
-    Warns
-    -----
-    UserWarning
-        If a search's meta model was trained on these series, which flatters it.
-
     Examples
     --------
     >>> import numpy as np
@@ -101,12 +98,12 @@ def compare_searches(
         longest = max(staged.values(), key=lambda search: search.n_iter)
         methods[BASELINE] = clone(longest).set_params(sampler="random", meta_model=None)
     for name, search in staged.items():
-        if seen := search.tasks_seen(X):
-            warnings.warn(
-                f"The meta model of {name!r} was trained on these series (tasks {seen}), test "
-                "rows included, so its scores are optimistic. Give it a meta model without them.",
-                stacklevel=2,
-            )
+        if seen := search.tasks_seen(X):  # the past has seen the test rows
+            past = search.meta_model
+            if not isinstance(past, MetaWarmStart):
+                past = shared_pretrained(kind_for(search.estimator))
+            fair = past.without(seen) if len(seen) < len(past.tasks_) else None
+            methods[name] = clone(search).set_params(meta_model=fair)
 
     first = next(iter(staged.values() or methods.values()))
     classifier = is_classifier(first)

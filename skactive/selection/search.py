@@ -193,6 +193,8 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         seed = draw_seed(rng := as_generator(self.random_state))
         groups = paired(X, groups, "groups")
         folds, meta = trial_folds(self.cv, y, groups, seed), self._past()
+        if self.meta_model == "pretrained" and (seen := self.tasks_seen(panel)):
+            meta = shared_pretrained(kind_for(self.estimator), tuple(seen))  # or folds would leak
         if meta is not None and (older := outdated_tasks(meta)):
             warnings.warn(
                 f"The meta model's tasks {listing(older)} were collected with another version of "

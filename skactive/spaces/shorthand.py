@@ -1,6 +1,7 @@
 """Factors from the plain Python that stands for them, and from the columns of a table."""
 
 from collections.abc import Hashable, Iterable, Mapping
+from functools import partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,6 +14,12 @@ from skactive.spaces.factors import Discrete, Integer, NumericFactor, Real, is_n
 from skactive.spaces.times import TimeLevels, time_range
 
 Factor: TypeAlias = NumericFactor | Categorical
+
+
+_TIME_TEXTS = {
+    r"\d{4}-[01]\d-[0-3]\d([ T][\d:.]+)?": partial(pd.to_datetime, format="ISO8601"),
+    r"\d+ days [\d:.]+": pd.to_timedelta,
+}
 
 
 def as_factor(name: Hashable, given: Any) -> Factor:
@@ -53,6 +60,10 @@ def infer_factor(column: pd.Series) -> Factor:
     """Return the narrowest factor that holds a column, whatever the order of its rows."""
     if column.dtype != "category" and len(times := column.dropna()) and all(map(is_time, times)):
         return time_range(column)
+    if pd.api.types.infer_dtype(column) == "string":  # times, as a file returns them
+        for pattern, parse in _TIME_TEXTS.items():
+            if column.str.fullmatch(pattern, na=False).all():
+                return time_range(parse(column))
     if not _holds_numbers(column):
         cells = column.drop_duplicates() if column.dtype != object else column
         return Categorical(sorted((None if is_missing(cell) else cell for cell in cells), key=str))

@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, GroupKFold
@@ -91,11 +92,17 @@ def test_other_searches_are_scored_once_and_need_their_own_baseline(series):
         compare_searches({"grid": grid}, *series)
 
 
-def test_a_meta_model_that_has_seen_the_data_is_flagged(series):
+def test_past_tasks_that_have_seen_the_data_are_left_out(series):
     X, y = series
-    past = collect_meta_data({"old": (X[:24], y[:24])}, GaussianNB(), 6, functions=FUNCTIONS, cv=2)
-    searches = {"warm": make_search(n_iter=2, meta_model=MetaWarmStart().fit(**past))}
-    with pytest.warns(UserWarning, match=r"'warm' was trained on these series.*'old'"):
-        compare_searches(searches, X[::-1], y[::-1], cv=2, progress=False)
-    fresh = np.random.default_rng(1).normal(size=X.shape)
-    assert compare_searches(searches, fresh, y, cv=2, progress=False).failures.empty
+    other = np.random.default_rng(1).normal(size=X.shape)
+    datasets = {"old": (X[:24], y[:24]), "other": (other, y)}
+    past = MetaWarmStart(random_state=0)
+    past.fit(
+        **collect_meta_data(datasets, GaussianNB(), 6, functions=FUNCTIONS, cv=2, random_state=0)
+    )
+
+    def curves(meta):
+        searches = {"warm": make_search(n_iter=2, meta_model=meta)}
+        return compare_searches(searches, X[::-1], y[::-1], cv=2, progress=False).curves
+
+    pd.testing.assert_frame_equal(curves(past), curves(past.without(["old"])))

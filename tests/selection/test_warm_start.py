@@ -15,6 +15,7 @@ from skactive import (
     add_past_task,
     collect_meta_data,
     describe_dataset,
+    load_pretrained,
 )
 from skactive.selection.pretrained import KINDS, kind_for, shared_pretrained
 from skactive.selection.pretrained.__main__ import RECIPES, main
@@ -143,3 +144,10 @@ def test_saving_keeps_the_direction_that_the_tasks_were_fitted_with(tmp_path):
     predicted = MetaWarmStart.load(tmp_path / "meta").predict(X)
     np.testing.assert_allclose(predicted, meta.predict(X))
     assert predicted[-1] > predicted[0]
+
+
+def test_the_pretrained_model_forgets_the_data_at_hand(monkeypatch):
+    monkeypatch.setattr(FeatureSetSearch, "tasks_seen", lambda self, X: ["GunPoint"])
+    fair = small_search(meta_model=load_pretrained().without(["GunPoint"])).feature_effects_
+    pd.testing.assert_frame_equal(small_search().feature_effects_, fair)
+    assert not small_search(meta_model=load_pretrained()).feature_effects_.equals(fair)

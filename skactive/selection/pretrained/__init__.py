@@ -1,6 +1,7 @@
 """The meta models that ship with the package."""
 
-from functools import cache
+from collections.abc import Hashable
+from functools import lru_cache
 from importlib.resources import as_file, files
 
 from sklearn.base import BaseEstimator, clone
@@ -34,9 +35,11 @@ def load_pretrained(kind: str = "kernel") -> MetaWarmStart:
     return copy
 
 
-@cache
-def shared_pretrained(kind: str) -> MetaWarmStart:
-    """Load a model once a process, for callers that only read it."""
+@lru_cache(maxsize=4)
+def shared_pretrained(kind: str, without: tuple[Hashable, ...] = ()) -> MetaWarmStart:
+    """Load a model once a process, less some tasks, for callers that only read it."""
+    if without:
+        return shared_pretrained(kind).without(without)
     with as_file(files(__name__) / f"{kind}.json.gz") as path:
         return MetaWarmStart.load(path)
 

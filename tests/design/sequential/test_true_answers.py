@@ -166,6 +166,13 @@ def test_times_need_no_space(kind, estimator):
     )
 
 
+@pytest.mark.parametrize("kind", ["durations", "dates"])
+def test_times_from_a_file_need_no_space(kind):
+    table = pd.DataFrame({"when": TIMES[kind], "result": np.arange(31.0)})
+    table = pd.read_csv(io.StringIO(table.to_csv(index=False)))
+    assert designer(None).fit(table[::2]).score(table[1::2], table["result"][1::2]) > 0.99
+
+
 def test_a_number_among_times_is_named():
     with pytest.raises(ValueError, match="'when' holds 5 in row 1; expected a time"):
         designer({"when": (TIMES["durations"][0], TIMES["durations"][-1])}).fit(
