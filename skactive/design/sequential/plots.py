@@ -19,6 +19,7 @@ _LINE_POINTS = 200
 _MAP_POINTS = 50
 _MOST_LABELS = 24
 _RUN_STYLE: dict[str, Any] = {"s": 22, "color": "0.2", "edgecolors": "white", "zorder": 3}
+_DOUBTED_STYLE: dict[str, Any] = {"marker": "D", "color": "C1", "label": "discounted", "zorder": 3}
 _FAILED_STYLE: dict[str, Any] = {"marker": "x", "color": "C3", "label": "failed", "zorder": 3}
 
 
@@ -72,7 +73,13 @@ def plot_surrogate(campaign: Campaign, factors: Any, ax: Axes | None) -> Axes:
     done, failed = history.done.X[:, columns], history.rows_where(Status.FAILED)[:, columns]
     if len(names) == 1:
         _draw_band(ax, ticks[0], band, bool(space.categorical[columns[0]]))
-        ax.scatter(done[:, 0], history.done.y, label="runs", **_RUN_STYLE)
+        y, is_doubted = (
+            history.done.y,
+            forecasts.discounted(campaign)[history.records.where(Status.DONE)],
+        )
+        ax.scatter(done[~is_doubted, 0], y[~is_doubted], label="runs", **_RUN_STYLE)
+        if is_doubted.any():  # at the edge, or a wild one would flatten the rest
+            ax.scatter(done[is_doubted, 0], y[is_doubted].clip(*ax.get_ylim()), **_DOUBTED_STYLE)
         _mark_failures(ax, failed[:, 0])
         ax.set_ylabel("result")
     else:
