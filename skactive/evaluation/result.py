@@ -206,8 +206,9 @@ class Comparison:
             differences = statistics.subtract(*map(measure, paired))
             mean, low, high = self.pairing.interval(differences, level, (method, baseline))
             established = low > 0 or high < 0
+            is_ahead = established and self._sign * mean > 0
             ours, theirs = (self._sign * curves for curves in paired)
-            saving, least, most = statistics.saving(ours, theirs, level)
+            saving, least, most = statistics.saving(ours, theirs, level, is_ahead)
             if not established:  # the bootstrap cannot see that folds overlap, or are few
                 least, most = np.minimum(least, 1.0), np.maximum(most, 1.0)
             rows[method] = {

@@ -91,10 +91,11 @@ def first_crossing(spent: Floats, curve: Floats, height: float) -> float:
     return float(np.interp(height, curve[segment], spent[segment]))
 
 
-def saving(curves: pd.DataFrame, baseline: pd.DataFrame, level: float) -> Floats:
+def saving(curves: pd.DataFrame, baseline: pd.DataFrame, level: float, is_ahead: bool) -> Floats:
     """The factor of budget saved in reaching the baseline's final median, with its interval.
 
     Higher scores are better. The interval is a percentile bootstrap over the paired repeats.
+    ``is_ahead`` says that a lead over the baseline is established.
     """
     if curves.empty:
         return np.full(3, np.nan)
@@ -102,7 +103,7 @@ def saving(curves: pd.DataFrame, baseline: pd.DataFrame, level: float) -> Floats
 
     def bounds(repeats: Ints | slice) -> tuple[float, float]:
         ours, theirs = np.median(both[:, repeats], axis=1)
-        if theirs[0] >= theirs[-1] and ours[-1] > theirs.max():
+        if is_ahead and theirs[0] >= theirs[-1] and ours[-1] > theirs.max():
             # The baseline learned nothing, so it needs more than the whole budget to catch up.
             return spent[-1] / spent[np.argmax(ours > theirs.max())], np.inf
         ratio = first_crossing(spent, theirs, theirs[-1]) / first_crossing(spent, ours, theirs[-1])

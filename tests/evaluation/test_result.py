@@ -151,3 +151,8 @@ def test_the_saving_against_a_flat_baseline_is_a_lower_bound(make_result):
     scores = {"good": [[0, 0.8, 0.9], [0, 0.7, 0.9], [0, 0.8, 0.8]], "random": [[0, 0, 0]] * 3}
     row = make_result(scores, SPENT).summary().loc["good"]
     assert row[["saving", "saving_low", "saving_high"]].tolist() == [40 / 20, 40 / 20, np.inf]
+
+
+def test_luck_against_a_flat_baseline_is_no_saving(make_result):
+    scores = {"lucky": [[0.6] * 3, [0.6] * 3, [0.2] * 3], "random": [[0.5] * 3] * 3}
+    assert make_result(scores, SPENT).summary().loc["lucky", "saving"] == 1
