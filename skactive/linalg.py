@@ -2,10 +2,8 @@
 
 import numpy as np
 from scipy.linalg import cho_solve, lapack
-from sklearn import config_context
-from sklearn.metrics import pairwise_distances_argmin_min
 
-from skactive.inputs import Floats, Ints
+from skactive.inputs import Floats, Ints, map_chunks
 
 _JITTER = 1e-13
 
@@ -61,7 +59,12 @@ def squared_distances(a: Floats, b: Floats) -> Floats:
 
 
 def nearest(points: Floats, centres: Floats) -> tuple[Floats, Ints]:
-    """The squared distance from each point to the nearest centre, and that centre's position."""
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        closest, squared = pairwise_distances_argmin_min(points, centres, metric="sqeuclidean")
-    return squared, closest
+    """Each point's squared distance to its nearest centre, and that centre's position."""
+
+    # Not pairwise_distances_argmin_min, whose OpenMP threads deadlock in a forked process.
+    def closest(part: Floats) -> Ints:
+        return squared_distances(part, centres).argmin(axis=1)
+
+    found = map_chunks(closest, points, 1 + 2**17 // len(centres))
+    offsets = points - centres[found]
+    return np.einsum("ij,ij->i", offsets, offsets), found

@@ -1,12 +1,14 @@
 """What every strategy is given, and what it provides."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, TypeVar
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
+from threadpoolctl import threadpool_limits
 
 from skactive.inputs import Floats, Ints, Keys, Objective, Rng, Rows, row_keys
 from skactive.inputs.rows import concat_rows, map_chunks, n_rows, take_rows
@@ -22,6 +24,7 @@ _SHORTLIST_PER_PICK = 10
 # A larger batch is filled in rounds, each of which takes the latest picks as pending.
 _LARGEST_ROUND = 1000
 _MOST_RECALLED = 2000
+_LONG_ROUND = 200
 
 
 @dataclass(frozen=True)
@@ -255,11 +258,13 @@ class Strategy(BaseEstimator, Generic[BeliefT]):
             size = min(self.shortlist_size(len(scores), part.n), len(scores) - len(picks))
             shortlist, keys = _shortlist(X, priority, size, request.rng)
             rows, part = take_rows(X, shortlist), narrowed(part, shortlist)
-            batch = self.start_batch(belief, rows, scores[shortlist], part)
-            spreads = self.spreads or part.pending is not None
-            if batch.gaps is None and spreads and not request.replicates:
-                batch.gaps = gaps_to_pending(belief.embedder(rows), rows, part)
-            chosen = fill_batch(batch, part.n, None if request.replicates else keys, part.cost)
+            # A long round is thousands of small products, between which other threads only spin.
+            with threadpool_limits(1) if part.n > _LONG_ROUND else nullcontext():
+                batch = self.start_batch(belief, rows, scores[shortlist], part)
+                spreads = self.spreads or part.pending is not None
+                if batch.gaps is None and spreads and not request.replicates:
+                    batch.gaps = gaps_to_pending(belief.embedder(rows), rows, part)
+                chosen = fill_batch(batch, part.n, None if request.replicates else keys, part.cost)
             picks = np.concatenate([picks, shortlist[chosen]])
             priority[picks] = -np.inf
         return picks

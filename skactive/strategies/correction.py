@@ -25,6 +25,7 @@ from skactive.strategies.variance import covariance_in_chunks
 
 _MOST_TARGETS = 800
 _SHORTLIST_ROWS = 1500
+_MOST_PENDING = 1000  # conditioning on them is cubic
 _LEARNING_RATE = 0.4
 
 
@@ -87,6 +88,7 @@ class _CorrectionBatch(Batch):
         errors = model.errors(rows)
         self.means = np.column_stack([error.mean for error in errors]).astype(np.float32)
         if pending is not None:
+            pending = take_rows(pending, slice(-_MOST_PENDING, None))
             waiting, places = model.errors(pending), hood.place(pending)
             errors = list(map(Posterior.given, errors, waiting))
             # Each pending row mends what the earlier ones have left of its error.
