@@ -18,6 +18,9 @@ Factor: TypeAlias = NumericFactor | Categorical
 
 _TIME_TEXTS = {
     r"\d{4}-[01]\d-[0-3]\d([ T][\d:.]+)?": partial(pd.to_datetime, format="ISO8601"),
+    r"\d{4}-[01]\d-[0-3]\d[ T][\d:.]+(Z|[+-][\d:]+)": partial(
+        pd.to_datetime, format="ISO8601", utc=True
+    ),
     r"\d+ days [\d:.]+": pd.to_timedelta,
 }
 

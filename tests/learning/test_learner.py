@@ -211,7 +211,7 @@ def test_low_utility():
 
 def mean_error(model, rows, truth, strategy, budget):
     errors = []
-    for seed in range(3):
+    for seed in range(10):
         learner = ActiveLearner(model, strategy, random_state=seed).fit(rows[::2], [None] * 800)
         learner.run(truth[::2].take, budget, 20, progress=False)
         errors.append(1 - learner.score(rows[1::2], truth[1::2]))
@@ -220,7 +220,7 @@ def mean_error(model, rows, truth, strategy, budget):
 
 def test_default_beats_random():
     rows, truth = load_digits(return_X_y=True)
-    problems = [(KNeighborsClassifier(3), rows[:1600], truth[:1600], 80, 0.8)]
+    problems = [(KNeighborsClassifier(3), rows[:1600], truth[:1600], 80, 0.7)]
     problems += [(RandomForestRegressor(15), *make_friedman1(1600, random_state=1), 80, 0.9)]
     for *problem, budget, ratio in problems:
         assert mean_error(*problem, "auto", budget) < ratio * mean_error(*problem, "random", budget)

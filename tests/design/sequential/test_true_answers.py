@@ -166,7 +166,7 @@ def test_times_need_no_space(kind, estimator):
     )
 
 
-@pytest.mark.parametrize("kind", ["durations", "dates"])
+@pytest.mark.parametrize("kind", TIMES)
 def test_times_from_a_file_need_no_space(kind):
     table = pd.DataFrame({"when": TIMES[kind], "result": np.arange(31.0)})
     table = pd.read_csv(io.StringIO(table.to_csv(index=False)))
