@@ -32,9 +32,9 @@ def load_table(data, kind, name):
     return table.drop(columns="target"), table["target"]
 
 
-def load_series(data, name):
+def load_series(data, name, kind="timeseries"):
     """Load X_train, y_train, X_test and y_test of a time-series set."""
-    with np.load(Path(data, "timeseries", f"{name}.npz")) as arrays:
+    with np.load(Path(data, kind, f"{name}.npz")) as arrays:
         return tuple(arrays[part] for part in ("X_train", "y_train", "X_test", "y_test"))
 
 

@@ -1,6 +1,7 @@
 """Choose what to measure next, and prove that it beats choosing at random."""
 
 from skactive._version import __version__ as __version__
+from skactive.base.folds import WindowKFold as WindowKFold
 from skactive.design.classical import Design as Design
 from skactive.design.classical import factorial_design as factorial_design
 from skactive.design.classical import latin_hypercube_design as latin_hypercube_design
@@ -36,8 +37,10 @@ from skactive.models.information import model_probabilities as model_probabiliti
 from skactive.models.information.estimate import BoundWarning as BoundWarning
 from skactive.models.information.estimate import Gain as Gain
 from skactive.models.posterior import Posterior as Posterior
+from skactive.selection import Explanation as Explanation
 from skactive.selection import FeatureScaler as FeatureScaler
 from skactive.selection import FeatureSetSearch as FeatureSetSearch
+from skactive.selection import KernelForestRegressor as KernelForestRegressor
 from skactive.selection import KernelRidgeClassifier as KernelRidgeClassifier
 from skactive.selection import collect_meta_data as collect_meta_data
 from skactive.selection import load_pretrained as load_pretrained
@@ -86,6 +89,7 @@ from skactive.timeseries import describe_dataset as describe_dataset
 from skactive.timeseries import describe_functions as describe_functions
 from skactive.timeseries import describe_table as describe_table
 from skactive.timeseries import feature_catalogue as feature_catalogue
+from skactive.timeseries import make_windows as make_windows
 from skactive.timeseries import read_timeseries as read_timeseries
 from skactive.timeseries import series_from_frame as series_from_frame
 

@@ -5,13 +5,12 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from skactive.base.folds import make_folds
 from skactive.evaluation.statistics import Pairing
-from skactive.inputs import Records, Status, derive_seed, n_rows, paired, row_keys
-from skactive.inputs.checks import check_choice, check_count
-from skactive.inputs.targets import as_targets, infer_labels
+from skactive.inputs import Records, Status, derive_seed
+from skactive.inputs.checks import check_count
+from skactive.inputs.targets import infer_labels
 from skactive.inputs.types import Array, Ints, Rows
 
 
@@ -34,21 +33,6 @@ def check_labelled(X: Rows, y: Any) -> tuple[Rows, Array]:
         )
     y = infer_labels(records.y)
     return records.X, y[:, 0] if y.shape[1:] == (1,) else y
-
-
-def check_groups(groups: Any, X: Rows) -> Ints | None:
-    """Number the group of each row; with "copies", equal rows form a group."""
-    if groups is None:
-        return None
-    if isinstance(groups := paired(X, groups, "groups"), str):
-        check_choice(groups, "groups", ["copies"])
-        groups = row_keys(X)
-    if np.shape(groups) != (n_rows(X),):
-        raise ValueError(f"X has {n_rows(X)} rows, but groups has shape {np.shape(groups)}.")
-    numbers: Ints = pd.factorize(as_targets(groups), sort=True)[0]
-    if (numbers < 0).any():
-        raise ValueError(f"groups has no value at position {np.argmin(numbers)}.")
-    return numbers
 
 
 def make_repeats(

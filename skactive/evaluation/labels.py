@@ -12,7 +12,8 @@ from sklearn.dummy import DummyRegressor
 
 from skactive.base.budget import Budget, check_picks
 from skactive.base.cache import Folder
-from skactive.evaluation.folds import Fold, check_groups, check_labelled, make_repeats
+from skactive.base.folds import check_groups
+from skactive.evaluation.folds import Fold, check_labelled, make_repeats
 from skactive.evaluation.methods import BASELINE, name_methods, root_seed, seeded_method
 from skactive.evaluation.plot import Measure
 from skactive.evaluation.result import Comparison

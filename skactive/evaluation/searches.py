@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.base import clone, is_classifier
 
 from skactive.base.cache import Folder
-from skactive.evaluation.folds import Fold, check_groups, check_labelled, make_repeats
+from skactive.base.folds import check_groups
+from skactive.evaluation.folds import Fold, check_labelled, make_repeats
 from skactive.evaluation.methods import BASELINE, name_methods, root_seed, seeded_method
 from skactive.evaluation.plot import Measure
 from skactive.evaluation.result import Comparison
@@ -95,7 +96,7 @@ def compare_searches(
     if BASELINE not in methods:
         if not staged:
             raise ValueError("Without a FeatureSetSearch to copy, searches needs a 'random' one.")
-        longest = max(staged.values(), key=lambda search: search.n_iter)
+        longest = max(staged.values(), key=lambda search: search.n_trials)
         methods[BASELINE] = clone(longest).set_params(sampler="random", meta_model=None)
     for name, search in staged.items():
         if seen := search.tasks_seen(X):  # the past has seen the test rows
@@ -112,9 +113,9 @@ def compare_searches(
     seed = root_seed(random_state, cached=cache is not None)
     folds, pairing = make_repeats(X, y, cv, task.groups, classifier, n_seeds, seed)
     if checkpoints is None:  # with each search's length, so that a longer one is scored there too
-        checkpoints = [*_CHECKPOINTS, *(search.n_iter for search in staged.values())]
+        checkpoints = [*_CHECKPOINTS, *(search.n_trials for search in staged.values())]
     trials = sorted({check_count(n, "A checkpoint") for n in checkpoints})
-    lengths = {n: one.n_iter for n, one in methods.items() if isinstance(one, FeatureSetSearch)}
+    lengths = {n: one.n_trials for n, one in methods.items() if isinstance(one, FeatureSetSearch)}
     compared = {n: (m, [t for t in trials if t < lengths.get(n, 0)]) for n, m in methods.items()}
     runs = run_all(_play, task, compared, folds, n_jobs, cache, progress)
     inner = {"inner_score": Measure("Best inner score")} if "inner_score" in runs["steps"] else {}
@@ -140,10 +141,8 @@ def _play(task: _Task, method: tuple[Any, list[int]], fold: Fold, trace: Trace) 
     search, checkpoints = seeded_method(method[0], fold.seed), method[1]
     X, y = take_rows(task.X, fold.train), task.y[fold.train]
     X_test, y_test = take_rows(task.X, fold.test), task.y[fold.test]
-    if task.groups is not None and hasattr(search, "cv"):
-        search.fit(X, y, groups=task.groups[fold.train])
-    else:
-        search.fit(X, y)
+    groups = None if task.groups is None else task.groups[fold.train]
+    search.fit(X, y, **{"groups": groups} if groups is not None and hasattr(search, "cv") else {})
 
     trials = getattr(search, "cv_results_", {})
     inner = np.fmax.accumulate(trials.get("mean_test_score", [np.nan])).tolist()

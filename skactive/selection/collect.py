@@ -10,9 +10,10 @@ from sklearn.base import BaseEstimator
 
 from skactive.base.cache import Folder, Outcome, cache_key, cached_map
 from skactive.inputs import Bools, Rows, Seed, check_count, draw_seed
-from skactive.selection.dataset import Dataset, as_meta_data, check_labelled_series
+from skactive.selection.dataset import Dataset, as_meta_data
+from skactive.selection.labelled import Labelled, task_of
 from skactive.selection.shortcuts import make_trials
-from skactive.selection.trials import Candidate, check_classifier, trial_folds
+from skactive.selection.trials import Candidate, trial_folds
 from skactive.timeseries import TimeSeriesFeatures
 from skactive.timeseries.catalogue import CATALOGUE_VERSION
 
@@ -38,7 +39,7 @@ def collect_meta_data(
     ----------
     datasets : dict
         ``(X, y)`` by name, with series in any form that :class:`TimeSeriesFeatures` takes.
-    estimator : classifier or None, default=None
+    estimator : classifier, regressor or None, default=None
         None is the default classifier of :class:`FeatureSetSearch`.
     n_sets : int, default=300
         Trials on each data set.
@@ -70,7 +71,7 @@ def collect_meta_data(
     """
     if not isinstance(datasets, Mapping) or not datasets:
         raise ValueError("datasets must be a dict with at least one entry, name: (X, y).")
-    check_classifier(estimator)
+    task_of(estimator, None)
     settings = estimator, check_count(n_sets, "n_sets", minimum=2), functions, scoring, cv
     job = partial(_try_random_sets, *settings, draw_seed(random_state))
     items = list(datasets.items())
@@ -93,9 +94,9 @@ def _try_random_sets(
 ) -> Outcome:
     name, series = item
     try:
-        panel, y = check_labelled_series(*series)
-        folds = trial_folds(cv, y, None, seed)
-        data = Dataset(panel, y, TimeSeriesFeatures(functions))
+        labelled = Labelled.read(*series, task_of(estimator, None))
+        folds = trial_folds(cv, series[0], labelled, None, labelled.sample(None), seed)
+        data = Dataset(labelled, TimeSeriesFeatures(functions).fit(labelled.panel))
         problem = data.problem(estimator, folds, scoring, seed, [{}])
         masks = _draw_sets(n_sets, len(data.names), [seed, *repr(name).encode()])
         scores = make_trials(problem).score(list(map(Candidate, masks)), range(len(folds)))

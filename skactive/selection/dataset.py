@@ -2,22 +2,22 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator
-from sklearn.utils import assert_all_finite, check_consistent_length, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
 
 from skactive.base.folds import Split
-from skactive.inputs import Array, Bools, Floats, Ints, Rows, paired, seeded_clone
+from skactive.inputs import Bools, Floats, Ints, Rows, listing, seeded_clone
 from skactive.inputs.identity import row_ids
-from skactive.inputs.targets import as_targets, infer_labels, missing_mask
 from skactive.meta import MetaWarmStart
 from skactive.selection.classifier import KernelRidgeClassifier
 from skactive.selection.fingerprints import fingerprint
+from skactive.selection.kernel_model import KernelModel
+from skactive.selection.labelled import Labelled
+from skactive.selection.refit import fit_sample
+from skactive.selection.regressor import KernelForestRegressor
 from skactive.selection.scaling import FeatureScaler
 from skactive.selection.trials import SearchProblem
 from skactive.timeseries import TimeSeriesFeatures, describe_functions, describe_table
@@ -26,32 +26,6 @@ from skactive.timeseries.panel import Panel, check_series
 
 #: The default classifier's time is cubic in the series, and this many tell sets apart.
 DEFAULT_TRIAL_SERIES = 600
-
-
-def check_labelled_series(X: Rows, y: Any) -> tuple[Panel, Array]:
-    """Validate series and their classes."""
-    panel = check_series(X)
-    if y is None:
-        raise ValueError("A feature search requires y to be passed, but the target y is None.")
-    y = column_or_1d(as_targets(paired(X, y)), warn=True)
-    check_consistent_length(panel, y)
-    if (missing := missing_mask(y)).any():
-        raise ValueError(f"y has no label (NaN or None) for series {missing.argmax()}.")
-    y = infer_labels(y)
-    assert_all_finite(y, input_name="y")
-    check_classification_targets(y)
-    if len(np.unique(y)) < 2:
-        raise ValueError(f"y holds one class only, {y.tolist()[0]!r}; a search needs at least two.")
-    return panel, y
-
-
-def thin(rows: Ints, y: Array, most: int) -> Ints:
-    """Keep about ``most`` of the rows, evenly spaced within each class and at least one of each."""
-    if len(rows) <= most:
-        return rows
-    ordered = rows[np.argsort(y[rows], kind="stable")]
-    firsts = np.unique(y[ordered], return_index=True)[1]
-    return np.sort(ordered[np.union1d(firsts, np.arange(most) * len(rows) // most)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,14 +53,13 @@ class Description:
 
 
 class Dataset:
-    """The feature table of labelled series, extracted once."""
+    """The feature table of labelled series, extracted once by fitted ``features``."""
 
-    def __init__(self, panel: Panel, y: Array, features: TimeSeriesFeatures) -> None:
-        self.panel, self.y = panel, y
-        self.features = features.fit(panel)
-        self.table: Floats = np.asarray(features.transform(panel))
+    def __init__(self, data: Labelled, features: TimeSeriesFeatures) -> None:
+        self.data, self.features, self.table = data, features, features.table(data.panel)
         self.names: list[str] = list(features.functions_)
         self.owners: Ints = pd.Index(self.names).get_indexer(features.column_functions_)
+        self.owners[self.owners < 0] = len(self.names)
 
     def problem(
         self,
@@ -96,28 +69,45 @@ class Dataset:
         seed: int,
         settings: list[dict[str, Any]],
     ) -> SearchProblem:
-        """Set up the trials of an estimator, or of the default one."""
+        """Set up the trials of an estimator, or of the default one's kernel."""
+        data = self.data
         if estimator is None:
-            sample = partial(thin, y=self.y, most=DEFAULT_TRIAL_SERIES)
-            folds = [(sample(train), sample(test)) for train, test in folds]
-            # One penalty for all trials spares each an eigendecomposition.
-            rows = sample(np.arange(len(self.y)))
-            scaled = FeatureScaler().fit_transform(self.table[rows])
-            alpha = KernelRidgeClassifier().fit(scaled, self.y[rows]).alpha_
-            estimator = KernelRidgeClassifier(alpha)
-        estimator = seeded_clone(estimator, seed)
-        return SearchProblem(self.table, self.owners, self.y, folds, estimator, scoring, settings)
+            folds = list(map(self.thinned, folds))
+            # One penalty for all trials spares each the tuning.
+            estimator = default_model(data.is_regression)
+            estimator.set_params(**{"n_estimators": 0} if data.is_regression else {})
+            rows = data.sample(DEFAULT_TRIAL_SERIES)
+            scaled = np.asarray(FeatureScaler().fit_transform(self.table[rows]))
+            estimator.set_params(alpha=fit_sample(estimator, scaled, data[rows]).alpha_)
+        model = seeded_clone(estimator, seed)
+        return SearchProblem(
+            self.table, self.owners, data.y, folds, model, scoring, settings, data.weights
+        )
 
     def describe(self, estimator: BaseEstimator, scoring: Any) -> Description:
         """Compute the meta-features and each function's statistics, and note the origin."""
+        usual = "r2" if self.data.is_regression else "accuracy"
         provenance = {
             "estimator": " ".join(repr(estimator).split()),
-            "metric": getattr(scoring, "__name__", str(scoring or "accuracy")),
+            "metric": getattr(scoring, "__name__", str(scoring or usual)),
             "catalogue": str(CATALOGUE_VERSION),
-            "fingerprint": fingerprint(self.panel),
+            "fingerprint": fingerprint(self.data.panel),
         }
-        statistics = describe_functions(self.table, self.y, self.features.column_functions_)
-        return Description(describe_table(self.table, self.y), statistics, provenance)
+        classes = self.data.strata
+        statistics = describe_functions(self.table, classes, self.features.column_functions_)
+        return Description(
+            describe_table(self.table, classes), statistics.loc[self.names], provenance
+        )
+
+    def thinned(self, fold: Split) -> Split:
+        """Cut each side of a fold to what a trial of the default model takes."""
+        train, test = (self.data.sample(DEFAULT_TRIAL_SERIES, side) for side in fold)
+        return train, test
+
+
+def default_model(is_regression: bool) -> KernelModel:
+    """Give the estimator that None stands for."""
+    return KernelForestRegressor() if is_regression else KernelRidgeClassifier()
 
 
 def as_meta_data(tasks: dict[Hashable, dict[str, Any]]) -> dict[str, Any]:
@@ -135,10 +125,12 @@ def as_meta_data(tasks: dict[Hashable, dict[str, Any]]) -> dict[str, Any]:
     }
 
 
-def check_not_empty(X: Rows) -> Panel:
-    """Refuse a series without a single value, whose class could only be made up."""
-    panel, ids = check_series(X), row_ids(X)
-    for row in np.flatnonzero(~panel.lengths.any(axis=1)):
+def check_not_empty(X: Rows, features: TimeSeriesFeatures) -> Panel:
+    """Refuse a series without a value in any chosen channel, whose answer could only be made up."""
+    panel, ids = features.aligned(check_series(X)), row_ids(X)
+    is_used = np.isin(features.channel_names_, features.used_channels_)
+    for row in np.flatnonzero(~panel.lengths[:, is_used].any(axis=1)):
         name = "" if ids is None else f" (id {ids.tolist()[row]!r})"
-        raise ValueError(f"Series {row}{name} holds no value, so it has no class to predict.")
+        where = "" if is_used.all() else f" in the channels {listing(features.used_channels_)}"
+        raise ValueError(f"Series {row}{name} holds no value{where}, so nothing can be predicted.")
     return panel

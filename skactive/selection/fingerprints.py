@@ -6,7 +6,7 @@ from collections.abc import Hashable
 import numpy as np
 
 from skactive.meta import MetaWarmStart
-from skactive.timeseries.catalogue import CATALOGUE_VERSION
+from skactive.timeseries.catalogue import COMPATIBLE_VERSIONS
 from skactive.timeseries.panel import Panel
 
 SKETCH_SIZE = 24
@@ -29,6 +29,6 @@ def fingerprint(panel: Panel) -> str:
 
 
 def outdated_tasks(meta: MetaWarmStart) -> list[Hashable]:
-    """Name the past tasks whose features came from another version of the catalogue."""
-    today = str(CATALOGUE_VERSION)
-    return [n for n, t in meta.tasks_.items() if t.provenance.get("catalogue", today) != today]
+    """Name the past tasks whose functions may have been defined otherwise than today."""
+    versions = {name: task.provenance.get("catalogue") for name, task in meta.tasks_.items()}
+    return [name for name, one in versions.items() if one not in (None, *COMPATIBLE_VERSIONS)]

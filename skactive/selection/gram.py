@@ -73,6 +73,7 @@ class FunctionGrams:
 
     def of(self, chosen: Bools) -> Gram:
         """Add up the chosen functions."""
+        chosen = chosen[: len(self.widths)]
         columns = self.loose_columns[chosen[self.loose_owners]]
         products = columns.T @ columns[:, : self.n_train]
         for function, matrix in self.products.items():

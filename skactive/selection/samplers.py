@@ -91,3 +91,16 @@ class TreeSampler:
 
     def observe(self, candidate: Candidate, score: float) -> None:
         self.scores.append(score)
+
+
+class WholeSampler:
+    """Propose all functions together, once."""
+
+    def __init__(self, choices: Choices) -> None:
+        self.left = [Candidate(np.ones(len(choices.names), dtype=bool))]
+
+    def propose(self, n: int) -> list[Candidate]:
+        return self.left
+
+    def observe(self, candidate: Candidate, score: float) -> None:
+        self.left = []

@@ -1,10 +1,11 @@
 """Make a table of extracted features fit for any classifier."""
 
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin, TransformerMixin
-from sklearn.utils import Tags
+from sklearn.utils import Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skactive.inputs import Floats, Rows
@@ -21,6 +22,13 @@ class FeatureScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     interquartile ranges, before the column gets mean 0 and variance 1. A column that is constant
     or empty in ``fit`` becomes zero.
 
+    Parameters
+    ----------
+    weights : array-like of shape (n_features,), default=None
+        The variance to give each column, in place of 1.
+    dtype : dtype, default=numpy.float64
+        That of the result.
+
     Attributes
     ----------
     median_, spread_ : ndarray of shape (n_features,)
@@ -34,6 +42,10 @@ class FeatureScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
     >>> scaler.transform([[1.0], [np.nan], [1e9]]).ravel().round(2)
     array([-1.22,  0.  ,  1.73])
     """
+
+    def __init__(self, weights: Any = None, dtype: Any = np.float64) -> None:
+        self.weights = weights
+        self.dtype = dtype
 
     def fit(self, X: Rows, y: Any = None) -> Self:
         """Learn each column's centre and spread from the values that it has.
@@ -50,17 +62,37 @@ class FeatureScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         self
             The fitted estimator.
         """
-        X = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan")
-        lower, self.median_, upper = _quartiles(X)
-        noise = _ROUNDING * np.abs(self.median_)
-        self.spread_ = upper - lower
-        flat = self.spread_ <= noise
-        deviation = np.nansum(np.abs(X[:, flat] - self.median_[flat]), axis=0) / len(X)
-        self.spread_[flat] = np.where(deviation > noise[flat], deviation, np.inf)
-        squashed = self._squash(X)
-        self.mean_, deviation = squashed.mean(axis=0), squashed.std(axis=0)
-        self.scale_ = np.where(deviation > 0, deviation, 1.0)
+        self.fit_transform(X)
         return self
+
+    def fit_transform(self, X: Rows, y: Any = None) -> Floats:
+        """Fit and scale in one pass.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_rows, n_features)
+            The features.
+        y : None
+            Ignored.
+
+        Returns
+        -------
+        ndarray of shape (n_rows, n_features)
+            Without NaN.
+        """
+        X = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan")
+        scaled = np.empty(X.shape, self.dtype)
+        self.median_, self.spread_, self.mean_, self.scale_ = np.empty((4, X.shape[1]))
+        for part in _blocks(X):
+            columns = np.ascontiguousarray(X[:, part].T)
+            self.median_[part], self.spread_[part] = _centre_and_spread(columns)
+            squashed = _squash(columns.T, self.median_[part], self.spread_[part])
+            self.mean_[part] = squashed.mean(axis=0)
+            squashed -= self.mean_[part]
+            deviation = np.sqrt(np.einsum("ij,ij->j", squashed, squashed) / len(X))
+            self.scale_[part] = np.where(deviation > 0, deviation, 1.0)
+            scaled[:, part] = squashed * self._gain(part)
+        return scaled
 
     def transform(self, X: Rows) -> Floats:
         """Scale the columns.
@@ -77,31 +109,70 @@ class FeatureScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         """
         check_is_fitted(self)
         X = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
-        scaled = self._squash(X)
-        scaled -= self.mean_
-        scaled /= self.scale_
+        scaled = np.empty(X.shape, self.dtype)
+        for part in _blocks(X):
+            squashed = _squash(X[:, part], self.median_[part], self.spread_[part])
+            squashed -= self.mean_[part]
+            scaled[:, part] = squashed * self._gain(part)
         return scaled
+
+    def reweighted(self, columns: Any, weights: Floats) -> Self:
+        """Give a fitted copy for some of the columns, with new weights.
+
+        Parameters
+        ----------
+        columns : ndarray of bool of shape (n_features,)
+            Those to keep.
+        weights : ndarray
+            One for each that is kept.
+
+        Returns
+        -------
+        FeatureScaler
+            The copy.
+        """
+        other = type(self)(weights, self.dtype)
+        other.median_, other.spread_ = self.median_[columns], self.spread_[columns]
+        other.mean_, other.scale_ = self.mean_[columns], self.scale_[columns]
+        vars(other)["n_features_in_"] = len(weights)
+        return other
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
         return tags
 
-    def _squash(self, X: Floats) -> Floats:
-        offsets = X - self.median_
-        with np.errstate(over="ignore"):
-            offsets /= self.spread_
-        offsets[np.isnan(offsets)] = 0.0
-        np.clip(offsets, -1e9, 1e9, out=offsets)
-        offsets /= np.sqrt(1 + offsets * offsets)
-        return np.asarray(offsets)
+    def _gain(self, part: slice) -> Floats:
+        weights = 1.0 if self.weights is None else np.asarray(self.weights[part])
+        return np.asarray(np.sqrt(weights) / self.scale_[part])
 
 
-def _quartiles(X: Floats) -> Floats:
-    """Equal ``np.nanquantile``, which loops over columns in Python; an empty column gives zeros."""
-    ordered = np.sort(X, axis=0)
-    last = np.maximum(np.count_nonzero(~np.isnan(X), axis=0) - 1, 0)
+def _blocks(X: Floats) -> Iterator[slice]:
+    """Cut the columns into blocks whose temporaries stay in the processor's cache."""
+    return gen_batches(X.shape[1], max(2**15 // len(X), 16))
+
+
+def _squash(X: Floats, median: Floats, spread: Floats) -> Floats:
+    offsets = X - median
+    with np.errstate(over="ignore"):
+        offsets /= spread
+    np.copyto(offsets, 0.0, where=np.isnan(offsets))
+    np.clip(offsets, -1e9, 1e9, out=offsets)
+    lengths = offsets * offsets
+    lengths += 1
+    offsets /= np.sqrt(lengths, out=lengths)
+    return offsets
+
+
+def _centre_and_spread(columns: Floats) -> tuple[Floats, Floats]:
+    """Take each row's quartiles by one sort, since ``np.nanquantile`` loops in Python."""
+    ordered, rows = np.sort(columns), np.arange(len(columns))
+    last = np.maximum(columns.shape[1] - np.isnan(columns).sum(axis=1) - 1, 0)
     positions = np.outer([0.25, 0.5, 0.75], last)
-    below = np.take_along_axis(ordered, np.floor(positions).astype(int), axis=0)
-    above = np.take_along_axis(ordered, np.ceil(positions).astype(int), axis=0)
-    return np.nan_to_num(below + (above - below) * (positions % 1))
+    below, above = (ordered[rows, edge(positions).astype(int)] for edge in (np.floor, np.ceil))
+    lower, median, upper = np.nan_to_num(below + (above - below) * (positions % 1))
+    spread, noise = upper - lower, _ROUNDING * np.abs(median)
+    flat = spread <= noise
+    deviation = np.nansum(np.abs(columns[flat] - median[flat, None]), axis=1) / columns.shape[1]
+    spread[flat] = np.where(deviation > noise[flat], deviation, np.inf)
+    return median, spread

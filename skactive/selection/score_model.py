@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from sklearn.base import is_regressor
 
 from skactive.inputs import Bools, Floats, Ints, Rng
 from skactive.linalg import inverse_root
@@ -16,6 +17,7 @@ from skactive.meta.coding import Coding
 from skactive.meta.tasks import normal_scores
 from skactive.selection.scaling import FeatureScaler
 from skactive.selection.trials import SearchProblem
+from skactive.timeseries.labelled_table import quintiles
 
 MAX_SERIES = 150
 #: Prior variances of each trend's slope, of the part that adds over functions, and of the noise.
@@ -45,6 +47,7 @@ class ScoreModel:
     ) -> None:
         rows = rng.permutation(len(problem.y))[:MAX_SERIES]
         scaled, y = np.asarray(FeatureScaler().fit_transform(problem.table[rows])), problem.y[rows]
+        y = quintiles(y) if is_regressor(problem.estimator) else y
         pairs = np.triu_indices(len(rows), 1)
         blocks = (scaled[:, problem.owners == function] for function in range(reference.shape[1]))
         grams = np.array([(block @ block.T)[pairs] for block in blocks])
@@ -52,7 +55,7 @@ class ScoreModel:
         values, vectors = np.linalg.eigh(grams @ grams.T)
         self.loadings = vectors * np.sqrt(values.clip(0))
         self.class_products = grams @ (y[:, None] == y)[pairs]
-        self.widths = np.bincount(problem.owners, scaled.any(axis=0))
+        self.widths = np.bincount(problem.owners, scaled.any(axis=0))[: len(grams)]
         self.prior = np.zeros(len(grams)) if prior is None else prior
         self.slopes = WARM_SLOPES * (prior is not None)
         self.setting_kernel = _setting_kernel(problem)

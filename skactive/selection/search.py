@@ -1,4 +1,4 @@
-"""FeatureSetSearch: choose time-series feature functions for a classifier."""
+"""FeatureSetSearch: choose time-series feature functions and channels for a model."""
 
 import copy
 import time
@@ -10,11 +10,11 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone
-from sklearn.metrics import check_scoring
+from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone, is_regressor
+from sklearn.metrics import get_scorer
 from sklearn.model_selection import ParameterSampler
 from sklearn.pipeline import make_pipeline
-from sklearn.utils import Tags, check_scalar
+from sklearn.utils import RegressorTags, Tags, check_scalar, gen_batches
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
@@ -23,18 +23,22 @@ from skactive.inputs.seeding import as_generator, draw_seed, seeded_clone
 from skactive.inputs.types import Array, Floats, Rows, Seed
 from skactive.meta import MetaWarmStart
 from skactive.selection.adaptive import AdaptiveSampler
+from skactive.selection.channels import choose_channels
 from skactive.selection.choice import consensus, effects, share_of_best
-from skactive.selection.classifier import KernelRidgeClassifier, check_size
-from skactive.selection.dataset import Dataset, as_meta_data, check_labelled_series, check_not_empty
+from skactive.selection.dataset import Dataset, as_meta_data, check_not_empty, default_model
+from skactive.selection.explanation import Explanation, explain
 from skactive.selection.fingerprints import outdated_tasks, series_hashes
+from skactive.selection.labelled import Labelled, task_of
 from skactive.selection.loop import Trial, run_trials, tabulate
 from skactive.selection.pretrained import kind_for, shared_pretrained
-from skactive.selection.samplers import Choices, RandomSampler, Sampler, TreeSampler
+from skactive.selection.refit import chunk_rows, fit_all, landmarks
+from skactive.selection.samplers import Choices, RandomSampler, Sampler, TreeSampler, WholeSampler
 from skactive.selection.scaling import FeatureScaler
 from skactive.selection.shortcuts import make_trials
-from skactive.selection.trials import check_classifier, trial_folds
+from skactive.selection.trials import Trials, score_weighted, trial_folds
+from skactive.selection.weighed import WeighedFeatures, WeighedTrials
 from skactive.timeseries import TimeSeriesFeatures
-from skactive.timeseries.panel import check_series
+from skactive.timeseries.panel import Panel, check_series
 
 #: How many settings of the estimator a joint search draws to choose from.
 N_SETTINGS = 64
@@ -43,23 +47,29 @@ FOREST_COST = 0.22
 
 
 def _estimator_has(method: str) -> Callable[["FeatureSetSearch"], bool]:
-    return lambda search: search.estimator is None or hasattr(search.estimator, method)
+    def check(search: "FeatureSetSearch") -> bool:
+        is_default = search.estimator is None
+        return not is_regressor(search) if is_default else hasattr(search.estimator, method)
+
+    return check
 
 
 class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
-    """Search for the feature functions with which a classifier does best on raw series.
+    """Find the channels and feature functions with which a model does best on raw series.
 
-    Features are extracted once. Each trial cross-validates one set of functions, with
-    :class:`FeatureScaler` fitted inside each fold. The classifier is then refitted on the chosen
-    set, and predicting computes those functions only.
+    By default, the catalogue's families are weighed by their leave-one-out error, and those
+    without weight are dropped. Given an estimator, ``n_iter``, ``functions`` or a limit on the
+    set, it runs trials: each cross-validates one set of functions, with :class:`FeatureScaler`
+    fitted inside each fold. Predicting computes only what was chosen.
 
     Parameters
     ----------
-    estimator : classifier or None, default=None
-        None is :class:`KernelRidgeClassifier`, whose trials take at most 600 series from each side
-        of a fold. The refit uses all.
-    n_iter : int, default=100
-        The number of trials. The adaptive sampler stops sooner if it has tried every set.
+    estimator : classifier, regressor or None, default=None
+        None is :class:`KernelRidgeClassifier` or :class:`KernelForestRegressor`, whose trials take
+        at most 600 series from each side of a fold. The refit uses all.
+    n_iter : int or None, default=None
+        The number of trials; None is 100 where trials are run. The adaptive sampler stops sooner
+        if it has tried every set.
     sampler : {"adaptive", "tree", "random"}, default="adaptive"
         ``"adaptive"`` starts from the meta model, learns from each trial, and chooses a consensus
         of its best sets. ``"tree"`` reconstructs Ryoo et al. (2023), and ``"random"`` takes each
@@ -69,13 +79,20 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
     functions : list, dict or None, default=None
         The functions to choose from, as in :class:`TimeSeriesFeatures`.
     scoring : str, callable or None, default=None
-        One scikit-learn scorer; None is accuracy.
+        One scikit-learn scorer; None is accuracy, or R² for regression.
     cv : int, splitter or iterable, default=5
         A number gives stratified folds, which keep together any ``groups`` passed to ``fit``.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the sampler, and the estimator if it has no seed of its own.
     n_jobs : int or None, default=None
         Workers for extraction and for slow trials. Results do not depend on it.
+    task : {"classification", "regression"} or None, default=None
+        A given estimator decides it. Otherwise None is classification, and refuses targets that
+        look like quantities.
+    class_weight : "balanced", dict or None, default=None
+        Multiplies ``sample_weight`` by class, in fitting and in the trials' scores.
+    search_size : int or None, default=2000
+        The most series that the search looks at. The refit uses all.
     param_distributions : dict, list of dict or None, default=None
         Parameters of the estimator to search jointly, as in ``RandomizedSearchCV``.
     max_features : int or None, default=None
@@ -94,6 +111,13 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
     ----------
     best_features_ : list of str
         The chosen functions.
+    best_channels_ : list of str
+        The channels that predictions read.
+    channel_effects_ : Series
+        Each channel's share of the evidence that it, or a pair that holds it, tells the target.
+    family_weights_ : DataFrame or None
+        Where families were weighed, each family's ``weight``, and its leave-one-out ``error`` alone
+        as a share of that of a constant.
     best_params_ : dict
         The chosen parameters of the estimator; empty without ``param_distributions``.
     best_score_ : float
@@ -106,11 +130,12 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         ``elapsed_time``. The mean of a dropped trial is an estimate.
     feature_effects_ : DataFrame
         For each function, its estimated ``effect`` on the score, the ``share_of_best`` trials
-        that held it, its ``cost`` and whether it was ``chosen``.
+        that held it, its ``cost`` and whether it was ``chosen``. Without trials, the effect is
+        its share of the weight.
     features_ : TimeSeriesFeatures
         Computes the chosen functions; ``features_.to_tsfresh()`` exports them.
     best_estimator_ : Pipeline
-        The scaler and the classifier, fitted on the chosen columns.
+        The scaler and the model, fitted on the chosen columns.
     classes_ : ndarray
 
     See Also
@@ -135,7 +160,7 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
     def __init__(
         self,
         estimator: BaseEstimator | None = None,
-        n_iter: int = 100,
+        n_iter: int | None = None,
         sampler: str = "adaptive",
         meta_model: MetaWarmStart | str | None = "pretrained",
         functions: Any = None,
@@ -144,6 +169,9 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         random_state: Seed = None,
         n_jobs: int | None = None,
         *,
+        task: str | None = None,
+        class_weight: Any = None,
+        search_size: int | None = 2000,
         param_distributions: Any = None,
         max_features: int | None = None,
         max_cost: float | str | None = "auto",
@@ -160,6 +188,9 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         self.cv = cv
         self.random_state = random_state
         self.n_jobs = n_jobs
+        self.task = task
+        self.class_weight = class_weight
+        self.search_size = search_size
         self.param_distributions = param_distributions
         self.max_features = max_features
         self.max_cost = max_cost
@@ -167,8 +198,8 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         self.early_dropping = early_dropping
         self.progress = progress
 
-    def fit(self, X: Rows, y: Any, groups: Any = None) -> Self:
-        """Search on the series ``X`` with classes ``y``, choose, and refit.
+    def fit(self, X: Rows, y: Any, groups: Any = None, sample_weight: Any = None) -> Self:
+        """Search on the series ``X`` with targets ``y``, choose, and refit.
 
         If the search is interrupted or a trial fails, it is fitted from the finished trials
         before the exception goes on.
@@ -178,9 +209,11 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         X : array of shape (n, length) or (n, channels, length), or list
             The series; in a list, each has the shape (length,) or (channels, length).
         y : array-like of shape (n,)
-            The class of each series.
+            The class or the number of each series.
         groups : array-like of shape (n,), optional
             Series of one group stay in one fold.
+        sample_weight : array-like of shape (n,), optional
+            How much each series counts.
 
         Returns
         -------
@@ -189,52 +222,51 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         """
         started = time.monotonic()
         self._check_parameters()
-        panel, y = check_labelled_series(X, y)
+        task = task_of(self.estimator, self.task)
+        data = Labelled.read(X, y, task, groups, sample_weight, self.class_weight)
         seed = draw_seed(rng := as_generator(self.random_state))
-        groups = paired(X, groups, "groups")
-        folds, meta = trial_folds(self.cv, y, groups, seed), self._past()
-        if self.meta_model == "pretrained" and (seen := self.tasks_seen(panel)):
-            meta = shared_pretrained(kind_for(self.estimator), tuple(seen))  # or folds would leak
-        if meta is not None and (older := outdated_tasks(meta)):
-            warnings.warn(
-                f"The meta model's tasks {listing(older)} were collected with another version of "
-                "the catalogue, in which a function of the same name may differ.",
-                stacklevel=2,
-            )
-        model = KernelRidgeClassifier() if self.estimator is None else self.estimator
-        model = seeded_clone(model, seed)
-        settings = self._draw_settings(seed)
-        if isinstance(model, KernelRidgeClassifier):
-            check_size(len(y))
+        rows = data.sample(self.search_size)
+        folds = trial_folds(self.cv, X, data, groups, rows, seed)
         features = TimeSeriesFeatures(self.functions, self.n_jobs, progress=self.progress)
-        data = Dataset(panel, y, features)
-        problem = data.problem(self.estimator, folds, self.scoring, seed, settings)
-        description = data.describe(model, self.scoring)
-        choices = Choices(data.names, self.max_features or len(data.names), settings)
-        prior = None
-        sampler: Sampler = RandomSampler(choices, rng)
-        if self.sampler == "adaptive":
-            prior = None if meta is None else description.prior(meta)
-            sampler = AdaptiveSampler(choices, problem, prior, rng)
-        elif meta is not None:
-            sampler = TreeSampler(choices, meta.sampling_leaves(description.meta_features), rng)
-        deadline = started + (self.max_time or np.inf)
-        trials, drops = make_trials(problem, self.n_jobs), self.early_dropping
-        running = run_trials(sampler, trials, len(folds), self.n_iter, deadline, drops)
+        features, channel_effects = choose_channels(features.fit(data.panel), data, rng)
+        dataset = Dataset(data[rows], features)
+        model = default_model(data.is_regression) if self.estimator is None else self.estimator
+        model = seeded_clone(model, seed)
+        description = dataset.describe(model, self.scoring)
+        names, settings = dataset.names, self._draw_settings(seed)
+        choices, prior = Choices(names, self.max_features or len(names), settings), None
+        sampler: Sampler = WholeSampler(choices)
+        trials: Trials = WeighedTrials(dataset, folds, model, self.scoring)
+        if not self._weighs():
+            problem = dataset.problem(self.estimator, folds, self.scoring, seed, settings)
+            sampler, trials = RandomSampler(choices, rng), make_trials(problem, self.n_jobs)
+            meta = self._fair_past(data.panel)
+            if self.sampler == "adaptive":
+                prior = None if meta is None else description.prior(meta)
+                sampler = AdaptiveSampler(choices, problem, prior, rng)
+            elif meta is not None:
+                sampler = TreeSampler(choices, meta.sampling_leaves(description.meta_features), rng)
+        limits = self.n_trials, started + (self.max_time or np.inf), self.early_dropping
+        running = run_trials(sampler, trials, len(folds), *limits)
         finished: list[Trial] = []
         try:
-            with progress_bar(self.progress, self.n_iter, "Trials") as bar:
+            with progress_bar(self.progress, self.n_trials, "Trials") as bar:
                 for trial in running:
                     finished.append(trial)
                     bar.update()
         finally:
             if finished:
-                self._model, self._choices, self._groups = model, choices, groups
-                self._prior = np.zeros(len(data.names)) if prior is None else prior
+                self._model, self._choices, self._extras = model, choices, (groups, sample_weight)
+                self._tempering = getattr(trials, "tempering", 1.0)
+                self._prior = np.zeros(len(names)) if prior is None else prior
                 self._catalogue, self._description, self._started = features, description, started
-                self.n_features_in_ = features.n_features_in_
-                chosen = self._choose(finished)
-                self._refit(data.table[:, chosen[data.owners]], y)
+                self.n_features_in_, self.channel_effects_ = (
+                    features.n_features_in_,
+                    channel_effects,
+                )
+                chosen = np.append(self._choose(finished), True)[dataset.owners]
+                is_reusable = np.array_equal(rows, landmarks(model, data))
+                self._refit(data, dataset.table.compress(chosen, axis=1) if is_reusable else None)
         return self
 
     def after(self, n_trials: int, X: Rows, y: Any) -> Self:
@@ -249,7 +281,7 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         X : array of shape (n, length) or (n, channels, length), or list
             The series; in a list, each has the shape (length,) or (channels, length).
         y : array-like of shape (n,)
-            The class of each series.
+            The class or the number of each series.
 
         Returns
         -------
@@ -257,14 +289,16 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
             A fitted copy.
         """
         check_is_fitted(self)
-        panel, y = check_labelled_series(X, y)
+        task = "regression" if is_regressor(self) else "classification"
+        extras = (one if one is not None and len(one) == len(y) else None for one in self._extras)
+        data = Labelled.read(X, y, task, next(extras), next(extras), self.class_weight)
         earlier = copy.copy(self)
         earlier._choose(self._trials[: check_count(n_trials, "n_trials")])
-        earlier._refit(np.asarray(earlier.features_.transform(panel)), y)
+        earlier._refit(data, None)
         return earlier
 
     def predict(self, X: Rows) -> Array:
-        """Give the class of each series.
+        """Give the class or the number of each series.
 
         Parameters
         ----------
@@ -274,10 +308,9 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         Returns
         -------
         ndarray of shape (n,)
-            The classes.
+            The predictions.
         """
-        table = self._extract(X)
-        return np.asarray(self.best_estimator_.predict(table))
+        return self._answer("predict", X)
 
     @available_if(_estimator_has("predict_proba"))
     def predict_proba(self, X: Rows) -> Floats:
@@ -293,8 +326,7 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         ndarray of shape (n, n_classes)
             In the order of ``classes_``.
         """
-        table = self._extract(X)
-        return np.asarray(self.best_estimator_.predict_proba(table))
+        return self._answer("predict_proba", X)
 
     @available_if(_estimator_has("decision_function"))
     def decision_function(self, X: Rows) -> Floats:
@@ -310,8 +342,7 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         ndarray of shape (n_rows,) or (n_rows, n_classes)
             With two classes, positive values favour the second.
         """
-        table = self._extract(X)
-        return np.asarray(self.best_estimator_.decision_function(table))
+        return self._answer("decision_function", X)
 
     def score(self, X: Rows, y: Any, sample_weight: Any = None) -> float:
         """Score on labelled series by ``scoring``.
@@ -321,20 +352,51 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         X : array of shape (n, length) or (n, channels, length), or list
             The series; in a list, each has the shape (length,) or (channels, length).
         y : array-like of shape (n,)
-            The class of each series.
+            The class or the number of each series.
         sample_weight : array-like of shape (n,), optional
             The weight of each series.
 
         Returns
         -------
         float
-            By default the accuracy.
+            By default the accuracy, or R² for regression.
         """
-        table = self._extract(X)
-        weight = paired(X, sample_weight, "sample_weight")
-        weights = {} if weight is None else {"sample_weight": weight}
-        scorer = check_scoring(self.best_estimator_, self.scoring)
-        return float(scorer(self.best_estimator_, table, paired(X, y), **weights))
+        check_is_fitted(self)
+        y, weights = paired(X, y), paired(X, sample_weight, "sample_weight")
+        if callable(self.scoring):  # it gets what it got in the trials
+            table = self.features_.table(check_not_empty(X, self.features_))
+            return score_weighted(self.scoring, self.best_estimator_, table, y, weights)
+        usual = "r2" if is_regressor(self) else "accuracy"
+        return score_weighted(get_scorer(self.scoring or usual), self, X, y, weights)
+
+    def explain(self, X: Rows = None, n_spans: int = 16) -> Explanation:
+        """Say which channels, functions and spans of time the predictions depend on.
+
+        Parameters
+        ----------
+        X : series, optional
+            Those to measure it on. By default up to 64 training series, which the search keeps.
+        n_spans : int, default=16
+            The number of equal spans of time.
+
+        Returns
+        -------
+        Explanation
+            ``channels``, ``functions`` and ``time``, with ``plot()``.
+        """
+        check_is_fitted(self)
+        methods = "decision_function", "predict_proba", "predict"
+        answer = next(
+            getattr(self.best_estimator_, m) for m in methods if hasattr(self.best_estimator_, m)
+        )
+
+        def outputs(table: Floats) -> Floats:
+            found = np.asarray(answer(table))
+            is_label = answer.__name__ == "predict" and not is_regressor(self)
+            return 1.0 * (found[:, None] == self.classes_) if is_label else found
+
+        panel = self._examples if X is None else check_series(X)
+        return explain(self.features_, outputs, panel, check_count(n_spans, "n_spans"))
 
     def transform(self, X: Rows) -> Floats:
         """Compute the chosen functions, unscaled and with NaN where one is undefined.
@@ -384,6 +446,10 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         masks = np.array([trial.candidate.chosen for trial in self._trials])
         scores = self.cv_results_["mean_test_score"]
+        if self._weighs():  # each family alone stands for a trial
+            families = [function.family for function in self._catalogue.functions_.values()]
+            errors = self.family_weights_["error"].drop("static", errors="ignore")
+            masks, scores = errors.index.to_numpy()[:, None] == families, 1 - errors.to_numpy()
         return as_meta_data({name: self._description.with_trials(masks, scores)})
 
     def tasks_seen(self, X: Rows) -> list[Hashable]:
@@ -406,6 +472,11 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         return [name for name, sketch in sketches.items() if hashes.intersection(sketch.split())]
 
     @property
+    def n_trials(self) -> int:
+        """The most trials that ``fit`` runs."""
+        return 1 if self._weighs() else self.n_iter or 100
+
+    @property
     def __wrapped_fit__(self) -> Any:
         """The fitted search as a plain pipeline, for a belief to read."""
         return make_pipeline(self.features_, *self.best_estimator_)
@@ -413,11 +484,15 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.three_d_array = tags.input_tags.allow_nan = True
+        if self.task == "regression" if self.estimator is None else is_regressor(self.estimator):
+            tags.estimator_type, tags.classifier_tags = "regressor", None
+            tags.regressor_tags = RegressorTags()
         return tags
 
     def _check_parameters(self) -> None:
-        check_classifier(self.estimator)
-        check_count(self.n_iter, "n_iter")
+        for name in ("n_iter", "max_features", "search_size"):
+            if getattr(self, name) is not None:
+                check_count(getattr(self, name), name, minimum=2 if name == "search_size" else 1)
         check_choice(self.sampler, "sampler", ["adaptive", "tree", "random"])
         if self.sampler == "tree" and self.meta_model is None:
             raise ValueError("sampler='tree' draws from a meta model's trees; meta_model is None.")
@@ -425,13 +500,42 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
             raise ValueError(
                 f"scoring must be one scorer's name or a callable; got {self.scoring!r}."
             )
-        if self.max_features is not None:
-            check_count(self.max_features, "max_features")
+        if not (
+            isinstance(self.meta_model, MetaWarmStart) or self.meta_model in (None, "pretrained")
+        ):
+            raise ValueError(
+                "meta_model must be 'pretrained', None or a fitted MetaWarmStart; "
+                f"got {self.meta_model!r}. MetaWarmStart.load reads one from a file."
+            )
         if self.max_cost not in (None, "auto"):
             share = {"min_val": 0, "max_val": 1, "include_boundaries": "right"}
             check_scalar(self.max_cost, "max_cost", Real, **share)
         if self.max_time is not None:
             check_scalar(self.max_time, "max_time", Real, min_val=0, include_boundaries="neither")
+
+    def _weighs(self) -> bool:
+        """Whether nothing asks for trials of sets of functions."""
+        given = (
+            self.estimator,
+            self.n_iter,
+            self.functions,
+            self.max_features,
+            self.param_distributions,
+        )
+        is_plain = self.sampler == "adaptive" and self.max_cost in (None, "auto")
+        return is_plain and all(one is None for one in given)
+
+    def _fair_past(self, panel: Panel) -> MetaWarmStart | None:
+        meta = self._past()
+        if self.meta_model == "pretrained" and (seen := self.tasks_seen(panel)):
+            meta = shared_pretrained(kind_for(self.estimator), tuple(seen))  # or folds would leak
+        if meta is not None and (older := outdated_tasks(meta)):
+            warnings.warn(
+                f"The meta model's tasks {listing(older)} were collected with another version of "
+                "the catalogue, in which a function of the same name may differ.",
+                stacklevel=3,
+            )
+        return meta
 
     def _past(self) -> MetaWarmStart | None:
         if self.meta_model is None or self.sampler == "random":
@@ -439,11 +543,6 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         if isinstance(self.meta_model, MetaWarmStart):
             check_is_fitted(self.meta_model)
             return self.meta_model
-        if self.meta_model != "pretrained":
-            raise ValueError(
-                "meta_model must be 'pretrained', None or a fitted MetaWarmStart; "
-                f"got {self.meta_model!r}. MetaWarmStart.load reads one from a file."
-            )
         return shared_pretrained(kind_for(self.estimator))
 
     def _draw_settings(self, seed: int) -> list[dict[str, Any]]:
@@ -468,12 +567,14 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         masks = np.array([trial.candidate.chosen for trial in trials])
         best = trials[self.best_index_].candidate
         chosen = best.chosen
-        if self.sampler == "adaptive":
+        if self.sampler == "adaptive" and not self._weighs():
             limits = choices.max_size, self._cost_limit()
-            chosen = consensus(masks, scores, self._prior, functions, *limits)
-        self.best_features_ = choices.named(chosen)
+            # The past knows no pairs or static columns, which its wide functions would drown.
+            is_known = not self._catalogue.blocks_["family"].isin(["pairs", "static"]).any()
+            chosen = consensus(masks, scores, self._prior * is_known, functions, *limits)
+
         self.best_params_ = choices.settings[best.setting]
-        self.features_ = self._catalogue.select(self.best_features_).set_params(progress=False)
+        self.features_ = self._catalogue.select(choices.named(chosen)).set_params(progress=False)
         table = pd.DataFrame(index=pd.Index(choices.names, name="function"))
         table["effect"] = effects(masks, scores, self._prior)
         table["share_of_best"] = share_of_best(masks, scores)
@@ -481,17 +582,40 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         self.feature_effects_ = table.sort_values("effect", ascending=False)
         return chosen
 
-    def _refit(self, table: Floats, y: Array) -> None:
+    def _refit(self, data: Labelled, table: Floats | None) -> None:
+        """Fit on ``features_``; ``table`` holds those of the landmarks, if they are at hand."""
         model = clone(self._model).set_params(**clone(self.best_params_, safe=False))
-        scaler, has_groups = (
-            FeatureScaler(),
-            self._groups is not None and len(self._groups) == len(y),
+        sample = data[landmarks(model, data)]
+        table = self.features_.table(sample.panel) if table is None else table
+        self.family_weights_ = None
+        if self._weighs():
+            weighed = WeighedFeatures(self.features_.blocks_, table, sample)
+            self.features_, self.family_weights_ = (
+                weighed.selected(self.features_),
+                weighed.families,
+            )
+            scaler, scaled = weighed.scaler, weighed.scaled
+            shares = weighed.blocks.groupby("function")["weight"].sum()
+            effects = self.feature_effects_.assign(effect=shares)
+            effects["chosen"] = effects.index.isin(self.features_.functions_)
+            self.feature_effects_ = effects.sort_values("effect", ascending=False)
+        else:
+            scaled = np.asarray((scaler := FeatureScaler()).fit_transform(table))
+        self.best_estimator_ = fit_all(model, self.features_, scaler, scaled, data, self.progress)
+        self.best_features_ = list(self.features_.functions_)
+        self.best_channels_ = self.features_.used_channels_
+        points = sample.panel.lengths.sum(axis=1).mean() + 1
+        self._examples = copy.deepcopy(
+            sample.panel[sample.sample(int(np.clip(2**21 / points, 8, 64)))]
         )
-        groups = [self._groups] if has_groups and isinstance(model, KernelRidgeClassifier) else []
-        model.fit(scaler.fit_transform(table), y, *groups)
-        self.best_estimator_ = make_pipeline(scaler, model)
-        self.classes_ = np.unique(y)
+        if not data.is_regression:
+            self.classes_ = np.unique(sample.y)
+            if self._weighs():
+                self.best_estimator_[-1].sharpness_ *= self._tempering
 
-    def _extract(self, X: Rows) -> Floats:
+    def _answer(self, method: str, X: Rows) -> Array:
+        """Extract and predict in chunks, so that memory does not grow with the series."""
         check_is_fitted(self)
-        return np.asarray(self.features_.transform(check_not_empty(X)))
+        panel, answer = check_not_empty(X, self.features_), getattr(self.best_estimator_, method)
+        parts = gen_batches(len(panel), chunk_rows(self.features_))
+        return np.concatenate([answer(self.features_.table(panel[part])) for part in parts])

@@ -4,16 +4,20 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
+from inspect import signature
 from itertools import compress
+from numbers import Integral
 from typing import Any, Protocol
 
 import numpy as np
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import check_scoring
+from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
 from skactive.base.folds import Split, make_folds
-from skactive.inputs import Array, Bools, Floats, Ints, check_memory
+from skactive.inputs import Array, Bools, Floats, Ints, Rows, check_memory, paired
+from skactive.selection.labelled import Labelled
 from skactive.selection.scaling import FeatureScaler
 
 
@@ -25,6 +29,11 @@ class Candidate:
     setting: int = 0
 
     @property
+    def with_static(self) -> Bools:
+        """The mask with one more place, for the static columns, which every set has."""
+        return np.append(self.chosen, True)
+
+    @property
     def key(self) -> tuple[bytes, int]:
         return self.chosen.tobytes(), self.setting
 
@@ -34,12 +43,13 @@ class SearchProblem:
     """The data and the rules that all trials of one search share."""
 
     table: Floats  # (series, columns), as extracted
-    owners: Ints  # the function of each column
+    owners: Ints  # the function of each column; static ones come after the last
     y: Array
     folds: list[Split]
     estimator: BaseEstimator
     scoring: Any = None
     settings: list[dict[str, Any]] = field(default_factory=lambda: [{}])
+    weights: Floats | None = None
 
     def model(self, setting: int) -> BaseEstimator:
         """Make an unfitted estimator with one of the settings."""
@@ -50,8 +60,10 @@ class SearchProblem:
         n_rows = sum(len(train) + len(test) for train, test in self.folds)
         check_memory(n_rows * self.table[0].nbytes, f"Features scaled for {len(self.folds)} folds")
         for train, test in self.folds:
-            rows = self.table[np.concatenate([train, test])]
-            yield np.asarray(FeatureScaler().fit(rows[: len(train)]).transform(rows))
+            scaler = FeatureScaler()
+            yield np.vstack(
+                [scaler.fit_transform(self.table[train]), scaler.transform(self.table[test])]
+            )
 
     def scorer(self) -> Callable[..., float]:
         scorer: Callable[..., float] = check_scoring(self.estimator, self.scoring)
@@ -68,7 +80,7 @@ class Trials(Protocol):
 
 
 class RefittedTrials:
-    """The plain computation, for any classifier: one joblib job a candidate and fold."""
+    """The plain computation, for any estimator: one joblib job a candidate and fold."""
 
     is_slow = True
 
@@ -81,11 +93,12 @@ class RefittedTrials:
         problem, scorer = self.problem, self.problem.scorer()
 
         def job(candidate: Candidate, fold: int) -> Any:
-            columns = self.tables[fold].compress(candidate.chosen[problem.owners], axis=1)
-            labels = (problem.y[rows] for rows in problem.folds[fold])
-            model = problem.model(candidate.setting)
+            columns = self.tables[fold].compress(candidate.with_static[problem.owners], axis=1)
+            rows, n_train = np.concatenate(problem.folds[fold]), len(problem.folds[fold][0])
+            weights = None if problem.weights is None else problem.weights[rows]
+            arguments = problem.model(candidate.setting), scorer, columns, problem.y[rows], weights
             # Bound, not passed: Dask keeps an argument on one worker, and loses it if that dies.
-            return delayed(partial(_fit_and_score, model, scorer, columns, *labels))()
+            return delayed(partial(_fit_and_score, *arguments, n_train))()
 
         # Jobs are made as workers come free, so that few copies of the columns exist at once.
         scores = Parallel(self.n_jobs)(job(one, fold) for one in candidates for fold in folds)
@@ -96,26 +109,55 @@ def _fit_and_score(
     model: BaseEstimator,
     scorer: Callable[..., float],
     columns: Floats,
-    y_train: Array,
-    y_test: Array,
+    y: Array,
+    weights: Floats | None,
+    n_train: int,
 ) -> float:
-    train, test = np.split(columns, [len(y_train)])
-    return scorer(model.fit(train, y_train), test, y_test)
+    parts = (None if v is None else v[:n_train] for v in (columns, y, weights))
+    rest = (None if v is None else v[n_train:] for v in (columns, y, weights))
+    return score_weighted(scorer, fit_weighted(model, *parts), *rest)
 
 
-def trial_folds(cv: Any, y: Array, groups: Any, seed: int) -> list[Split]:
-    """The folds that all trials share; as in scikit-learn's searches, a number does not shuffle."""
+def fit_weighted(model: BaseEstimator, X: Any, y: Any, weights: Floats | None) -> BaseEstimator:
+    """Fit a model, or a pipeline whose last step takes the weights."""
+    if weights is None:
+        return model.fit(X, y)
+    last, prefix = model, ""
+    while isinstance(last, Pipeline):
+        last, prefix = last.steps[-1][1], f"{prefix}{last.steps[-1][0]}__"
+    if not any(
+        p.name == "sample_weight" or p.kind is p.VAR_KEYWORD
+        for p in signature(last.fit).parameters.values()
+    ):
+        raise ValueError(f"{type(last).__name__} takes no sample_weight, so it cannot use weights.")
+    return model.fit(X, y, **{f"{prefix}sample_weight": weights})
+
+
+def score_weighted(scorer: Any, model: Any, X: Any, y: Any, weights: Floats | None) -> float:
+    """Call a scorer, which need not know of weights if there are none."""
+    return float(scorer(model, X, y, **({} if weights is None else {"sample_weight": weights})))
+
+
+def trial_folds(
+    cv: Any, X: Rows, data: Labelled, groups: Any, rows: Ints, seed: int
+) -> list[Split]:
+    """The folds that all trials share, as positions among the sampled ``rows``.
+
+    As in scikit-learn's searches, a number does not shuffle. It spreads a numeric target's
+    quintiles over the folds, so that sorted rows do no harm.
+    """
     cv = 5 if cv is None else cv
-    folds = make_folds(cv, y[:, None], y, groups, seed, stratify=True, shuffle=False)
-    usable = [len(np.unique(y[train])) > 1 for train, _ in folds]
+    is_dealt = isinstance(cv, Integral) and groups is None and data.groups is None
+    y, stratify = (data.strata, True) if is_dealt else (data.y, not data.is_regression)
+    whole = make_folds(
+        cv, X, y, paired(X, groups, "groups"), seed, stratify=stratify, shuffle=False
+    )
+    sampled = [tuple(np.searchsorted(rows, s[np.isin(s, rows)]) for s in fold) for fold in whole]
+    folds = [(train, test) for train, test in sampled if len(train) and len(test)]
+    usable = [len(np.unique(data.y[rows][train])) > 1 for train, _ in folds]
+    kind, kinds = ("value", "values") if data.is_regression else ("class", "classes")
     if not any(usable):
-        raise ValueError("Every fold needs two classes to train on, but none has them.")
+        raise ValueError(f"Every fold needs two {kinds} to train on, but none has them.")
     if skipped := [number for number, is_usable in enumerate(usable) if not is_usable]:
-        warnings.warn(f"Folds {skipped} train on one class only, and are skipped.", stacklevel=3)
+        warnings.warn(f"Folds {skipped} train on one {kind} only, and are skipped.", stacklevel=3)
     return list(compress(folds, usable))
-
-
-def check_classifier(estimator: Any) -> None:
-    """Refuse what is neither a classifier nor None."""
-    if estimator is not None and not is_classifier(estimator):
-        raise ValueError(f"estimator must be a classifier; got {estimator!r}.")

@@ -7,3 +7,4 @@ from skactive.timeseries.function import FeatureFunction
 from skactive.timeseries.function_statistics import describe_functions
 from skactive.timeseries.readers import read_timeseries
 from skactive.timeseries.transformer import TimeSeriesFeatures
+from skactive.timeseries.windows import make_windows

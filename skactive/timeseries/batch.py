@@ -8,6 +8,7 @@ the sum of the series alone: a row never depends on its neighbours.
 
 from collections.abc import Callable, Hashable, Iterator
 from functools import wraps
+from importlib import import_module
 from types import ModuleType
 from typing import Any, Generic, TypeVar, cast
 
@@ -22,11 +23,9 @@ Value = TypeVar("Value")
 _ROUNDING = 4 * np.finfo(float).eps
 
 
-def compiled() -> ModuleType:
-    """Load the compiled loops, and numba with them, on first use."""
-    from skactive.timeseries import loops
-
-    return loops
+def compiled(module: str = "loops") -> ModuleType:
+    """Load a module of compiled loops, and numba with it, on first use."""
+    return import_module(f"skactive.timeseries.{module}")
 
 
 def shared(step: Step) -> Step:
@@ -103,6 +102,12 @@ class SeriesBatch:
         lengths = np.minimum(self.lengths[:, 0], longest or self.width)
         for length in np.unique(lengths[lengths > 0]).tolist():
             yield np.flatnonzero(lengths == length), length
+
+    def dilations(self, points: float, powers: Array) -> Array:
+        """Raise to each power the dilation at which so many points span the whole series."""
+        widest = np.maximum((self.lengths - 1) / (points - 1), 1)
+        # The margin keeps a whole power from rounding down on some processors.
+        return (widest**powers + 1e-9).astype(np.intp)
 
     def total(self, terms: Array) -> Array:
         """Sum ``terms``, which are laid out like the values, over each series."""

@@ -6,7 +6,9 @@ from skactive.timeseries.function import DECLARED, FeatureFunction
 from skactive.timeseries.functions import KINDS
 
 #: Raise it whenever a function is added, removed or redefined: meta models record it.
-CATALOGUE_VERSION = 1
+CATALOGUE_VERSION = 2
+#: The versions whose functions are all in today's catalogue, unchanged.
+COMPATIBLE_VERSIONS = ("1", "2")
 CATALOGUE: dict[str, FeatureFunction] = {
     name: function
     for kind in KINDS
@@ -21,8 +23,8 @@ def feature_catalogue() -> pd.DataFrame:
     Returns
     -------
     pandas.DataFrame
-        Indexed by name, with each function's ``kind``, ``source``, number of ``columns``,
-        ``cost`` (microseconds for 500 points, computed alone) and ``description``.
+        Indexed by name, with each function's ``kind``, ``family``, ``source``, number of
+        ``columns``, ``cost`` (microseconds for 500 points, computed alone) and ``description``.
 
     Examples
     --------
@@ -36,6 +38,7 @@ def feature_catalogue() -> pd.DataFrame:
     table = pd.DataFrame(index=pd.Index(list(CATALOGUE), name="name"))
     functions = list(CATALOGUE.values())
     table["kind"] = [function.compute.__module__.rpartition(".")[2] for function in functions]
+    table["family"] = [function.family for function in functions]
     table["source"] = [function.source for function in functions]
     table["columns"] = [len(function.parameters) for function in functions]
     table["cost"] = [function.cost for function in functions]

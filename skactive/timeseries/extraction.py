@@ -2,12 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from itertools import accumulate
+from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from skactive.inputs import Array, Floats, check_memory, parallel_map
+from skactive.inputs import Array, Floats, Ints, check_memory, parallel_map
 from skactive.timeseries.function import FeatureFunction
+from skactive.timeseries.pairs import pair_batches
 from skactive.timeseries.panel import BATCH_POINTS, Panel
 
 #: Short series have more columns than points, so their batches are limited by rows.
@@ -51,6 +53,18 @@ def extract(
         for channel in set(job.channels.tolist()):
             mine = job.channels == channel
             table[job.rows[mine], edges[channel] : edges[channel + 1]] = block[mine]
+    return table
+
+
+def extract_pairs(panel: Panel, pairs: Ints, functions: Sequence[FeatureFunction]) -> Floats:
+    """Compute the same functions for each pair of channels, as (series, pair, column)."""
+    shape = len(panel), len(pairs), _count_columns(functions)
+    check_memory(8 * prod(shape), f"{len(pairs):,} pairs of channels of {len(panel):,} series")
+    table = np.full(shape, np.nan)
+    with np.errstate(all="ignore"):
+        for rows, pair, batch in pair_batches(panel, pairs):
+            table[rows, pair] = np.hstack([function.evaluate(batch) for function in functions])
+    table[np.isinf(table)] = np.nan
     return table
 
 

@@ -1,6 +1,6 @@
 """Series from a long frame, which has one row for each point."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import permutations
 from typing import Any
 
@@ -8,20 +8,96 @@ import numpy as np
 import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
 
-from skactive.inputs import Array, as_frame, read_numbers
+from skactive.inputs import Array, Ints, as_frame, read_numbers
 from skactive.inputs.series import NamedSeries
 from skactive.inputs.targets import spelling
+from skactive.timeseries.clock import Clock, is_even, resampled
 
 # How many rows, and columns at either end, are searched for an id and a time
 _KEY_ROWS, _KEY_COLUMNS = 100_000, 6
 
 
+class LongFrame:
+    """A frame's channels as ``points``, and the ``rows`` of each id in order of time."""
+
+    def __init__(
+        self, frame: Any, id: Hashable, time: Hashable, values: Any, labels: Any, static: Any
+    ) -> None:
+        if not is_into_dataframe(frame):
+            raise TypeError(f"Expected a data frame; got {type(frame).__name__}.")
+        self.table = table = as_frame(frame)
+        self.has_label_column = labels is not None and isinstance(labels, Hashable)
+        self.static = [] if static is None else _names(static)
+        roles = [id, time, labels if self.has_label_column else None, *self.static]
+        others = [name for name in table.columns if name is None or name not in roles]
+        self.channels = tuple(others if values is None else _names(values))
+        if not self.channels or table.empty:
+            raise ValueError(
+                f"The frame has {len(table)} rows and {len(self.channels)} columns of values."
+            )
+        keys = np.zeros(len(table), int) if id is None else _complete(self.column(id))
+        self.owners, ids = pd.factorize(keys)
+        self.ids = pd.Index(ids.tolist(), name=id, tupleize_cols=False)
+        self.times = None if time is None else _complete(self.column(time))
+        order = _order(self.owners, self.ids, self.times)
+        self.rows = np.split(order, np.bincount(self.owners).cumsum()[:-1])
+        self.points = np.stack([_numbers(self.column(name)) for name in self.channels])
+
+    def column(self, name: Hashable) -> pd.Series:
+        table = self.table
+        if (matches := list(table.columns).count(name)) == 1:
+            return table[name].reset_index(drop=True)
+        if not matches and name in table.index.names:
+            return pd.Series(table.index.get_level_values(name))
+        raise ValueError(f"The frame has {matches} columns named {name!r}: {list(table.columns)}.")
+
+    def clock(self, resample: Any) -> Clock:
+        """The times; with none, or with ``resample=False``, each row is one step."""
+        if self.times is not None and resample is not False:
+            return Clock(self.times)
+        if resample is not None and resample is not False:
+            raise ValueError("resample needs the name of the time column.")
+        ranks = np.empty(len(self.owners))
+        ranks[np.concatenate(self.rows)] = np.concatenate([np.arange(len(r)) for r in self.rows])
+        return Clock(pd.Series(ranks))
+
+    def constant(self, name: Hashable, what: str) -> pd.Series:
+        """Give each id its one value of a column."""
+        column = self.column(name)
+        groups = column.groupby(self.owners)
+        if (mixed := np.flatnonzero(groups.nunique() > 1)).size:
+            found = column[self.owners == mixed[0]].dropna().unique().tolist()
+            raise ValueError(
+                f"Series {self.ids.tolist()[mixed[0]]!r} has several {what} in column {name!r}: "
+                f"{found[:5]}."
+            )
+        return groups.first().set_axis(self.ids)
+
+    def pack(self, pieces: Sequence[Array], ids: pd.Index, owners: Ints) -> Any:
+        """Name (channel, point) arrays, and put their owners' static columns beside them."""
+        if self.static:
+            nested = {name: [p[at] for p in pieces] for at, name in enumerate(self.channels)}
+            static = {name: self.constant(name, "values").array[owners] for name in self.static}
+            return pd.DataFrame(nested | static, index=ids)
+        pieces, names = [p[0] if len(p) == 1 else p for p in pieces], self.channels
+        if len({piece.shape for piece in pieces}) > 1:
+            return [NamedSeries.of(p, ids[at : at + 1], names, True) for at, p in enumerate(pieces)]
+        return NamedSeries.of(np.stack(pieces), ids, names)
+
+
 def series_from_frame(
-    frame: Any, id: Hashable, time: Hashable | None = None, values: Any = None, labels: Any = None
+    frame: Any,
+    id: Hashable,
+    time: Hashable | None = None,
+    values: Any = None,
+    labels: Any = None,
+    *,
+    resample: Any = None,
+    static: Any = None,
 ) -> Any:
     """Turn a long frame into series, in order of first appearance, each sorted by time.
 
-    Times only put the points in order: features treat them as evenly spaced.
+    Features treat points as evenly spaced, so uneven times need ``resample``.
 
     Parameters
     ----------
@@ -35,13 +111,19 @@ def series_from_frame(
         The channels. None takes every other column.
     labels : column name, pandas.Series or dict, default=None
         A column that is constant within each series, or a look-up from id to label.
+    resample : duration, number, False or None, default=None
+        The step of an even grid to put the values on, such as ``"100ms"``, or a number for times
+        that are numbers. False counts each row as one step, and None refuses uneven times.
+    static : column name or list of them, default=None
+        Columns that are constant within each series, such as a machine's age or site.
 
     Returns
     -------
-    X : ndarray or list of ndarray
+    X : ndarray, list of ndarray or DataFrame
         ``(n, length)`` for one channel and ``(n, channels, length)`` for several; a list of the
         series if their lengths differ. The arrays carry ``ids`` and ``channels``, by which labels
-        and later series are matched.
+        and later series are matched. With ``static``, a frame indexed by id, which holds a
+        whole series in each cell of a channel's column.
     y : pandas.Series
         Only if ``labels`` is given: the labels in the order of ``X``, indexed by id.
 
@@ -57,40 +139,24 @@ def series_from_frame(
     >>> y.to_dict()
     {'b': 'busy', 'a': 'idle'}
     """
-    if not is_into_dataframe(frame):
-        raise TypeError(f"Expected a data frame; got {type(frame).__name__}.")
-    table = as_frame(frame)
-    is_label_column = labels is not None and isinstance(labels, Hashable)
-    roles = [name for name in (id, time, labels if is_label_column else None) if name is not None]
-    if values is None:
-        values = [name for name in table.columns if name not in roles]
-    channels = list(values) if pd.api.types.is_list_like(values) else [values]
-    if not channels or table.empty:
-        raise ValueError(f"The frame has {len(table)} rows and {len(channels)} columns of values.")
-
-    owners, ids = pd.factorize(_complete(_column(table, id)))
-    order = _order(owners, ids, None if time is None else _complete(_column(table, time)))
-    points = np.stack([_numbers(_column(table, name))[order] for name in channels])
-    lengths = np.bincount(owners)
-    pieces = np.split(points[0] if len(points) == 1 else points, lengths.cumsum()[:-1], axis=-1)
-    ids, names = pd.Index(ids.tolist(), name=id, tupleize_cols=False), tuple(channels)
-    if np.ptp(lengths):
-        X: Any = [NamedSeries.of(p, ids[at : at + 1], names, True) for at, p in enumerate(pieces)]
-    else:
-        X = NamedSeries.of(np.stack(pieces), ids, names)
+    long = LongFrame(frame, id, time, values, labels, static)
+    clock, pieces = long.clock(resample), []
+    step = None if resample is None or resample is False else clock.step(resample)
+    for owner, rows in zip(long.ids.tolist(), long.rows, strict=True):
+        ticks, points = clock.ticks[rows], long.points[:, rows]
+        if step is None and not is_even(ticks):
+            raise clock.uneven(owner, ticks)
+        pieces.append(points if step is None else resampled(ticks, points, step)[1])
+    X = long.pack(pieces, long.ids, np.arange(len(pieces)))
     if labels is None:
         return X
-    if is_label_column:
-        return X, _labels_from_column(_column(table, labels), owners, ids)
-    return X, _labels_by_id(labels, ids)
+    if long.has_label_column:
+        return X, long.constant(labels, "labels")
+    return X, labels_by_id(labels, long.ids)
 
 
-def _column(table: pd.DataFrame, name: Hashable) -> pd.Series:
-    if (matches := list(table.columns).count(name)) == 1:
-        return table[name].reset_index(drop=True)
-    if not matches and name in table.index.names:
-        return pd.Series(table.index.get_level_values(name))
-    raise ValueError(f"The frame has {matches} columns named {name!r}: {list(table.columns)}.")
+def _names(names: Any) -> list[Hashable]:
+    return list(names) if pd.api.types.is_list_like(names) else [names]
 
 
 def _complete(column: pd.Series) -> pd.Series:
@@ -133,18 +199,8 @@ def _numbers(column: pd.Series) -> Array:
         raise ValueError(f"{error} Name the channels with values=.") from None
 
 
-def _labels_from_column(column: pd.Series, owners: Array, ids: pd.Index) -> pd.Series:
-    groups = column.groupby(owners)
-    if (mixed := np.flatnonzero(groups.nunique() > 1)).size:
-        found = column[owners == mixed[0]].dropna().unique().tolist()
-        raise ValueError(
-            f"Series {ids.tolist()[mixed[0]]!r} has several labels in column {column.name!r}: "
-            f"{found[:5]}."
-        )
-    return groups.first().set_axis(ids)
-
-
-def _labels_by_id(labels: Any, ids: pd.Index) -> pd.Series:
+def labels_by_id(labels: Any, ids: pd.Index) -> pd.Series:
+    """Look up each id's label."""
     if not isinstance(labels, Mapping | pd.Series):
         raise TypeError("labels must be a column name, or a Series or a dict indexed by id.")
     by_id = pd.Series(labels)

@@ -9,10 +9,10 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from skactive.inputs import Array
-from skactive.timeseries.batch import SeriesBatch, Step
+from skactive.timeseries.batch import Step
 
 Setting: TypeAlias = Mapping[str, Any]
-Calls: TypeAlias = Literal["series", "combiner", "batch", "vectorised"]
+Calls: TypeAlias = Literal["series", "combiner", "batch", "vectorised", "pair"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +32,16 @@ class FeatureFunction:
         Rough microseconds for a series of 500 points, when nothing else is computed.
     source : str, default="user"
         Who defined it: ``"tsfresh"``, ``"skactive"`` or ``"user"``.
-    calls : {"series", "combiner", "batch", "vectorised"}, default="series"
+    calls : {"series", "combiner", "batch", "vectorised", "pair"}, default="series"
         How ``compute`` is called. ``"combiner"`` is tsfresh's ``compute(x, param=settings)``.
         ``"batch"`` passes many series at once, with one setting, and ``"vectorised"`` passes them
-        with every parameter as an array that has one entry for each column.
+        with every parameter as an array that has one entry for each column. ``"pair"`` does that
+        with two channels.
     shares : str, default=""
         The name of a costly step. Functions that share one cost about as much together as the
         dearest of them alone.
+    family : str, default="statistics"
+        The functions of a family are weighed together by the default model of a search.
 
     Examples
     --------
@@ -59,6 +62,7 @@ class FeatureFunction:
     source: str = "user"
     calls: Calls = "series"
     shares: str = ""
+    family: str = "statistics"
 
     @cached_property
     def columns(self) -> list[str]:
@@ -77,12 +81,12 @@ class FeatureFunction:
     def is_batched(self) -> bool:
         return self.calls in ("batch", "vectorised")
 
-    def evaluate(self, batch: SeriesBatch) -> Array:
+    def evaluate(self, batch: Any) -> Array:
         """Compute every column for every series of a batch.
 
         Parameters
         ----------
-        batch : SeriesBatch
+        batch : SeriesBatch or PairBatch
             n series, padded to one length.
 
         Returns
@@ -90,7 +94,7 @@ class FeatureFunction:
         ndarray of shape (n, n_columns)
             NaN where a value is undefined.
         """
-        if self.calls == "vectorised":
+        if self.calls in ("vectorised", "pair"):
             return np.asarray(self.compute(batch, **self._parameter_arrays))
         if self.calls == "batch":
             columns = [self.compute(batch, **setting) for setting in self.parameters]
@@ -143,13 +147,16 @@ def feature(
     tsfresh: bool = False,
     vectorised: bool = False,
     shares: str = "",
+    family: str = "statistics",
 ) -> Callable[[Step], Step]:
     """Put a function of a batch into the catalogue, under its own name."""
 
     def declare(compute: Step) -> Step:
         name, source = compute.__name__, "tsfresh" if tsfresh else "skactive"
         calls: Calls = "vectorised" if vectorised else "batch"
-        DECLARED[name] = FeatureFunction(name, compute, parameters, cost, source, calls, shares)
+        DECLARED[name] = FeatureFunction(
+            name, compute, parameters, cost, source, calls, shares, family
+        )
         return compute
 
     return declare

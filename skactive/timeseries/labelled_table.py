@@ -26,11 +26,16 @@ def sample_rows(y: Any, n_rows: int) -> tuple[Array, Array, Array]:
         raise ValueError("y holds no label.")
     labels = infer_labels(targets.ravel()[labelled])
     if labels.dtype.kind == "f" and np.any(labels % 1) and len(np.unique(labels)) > _TARGET_BINS:
-        labels = np.searchsorted(np.sort(labels), labels) * _TARGET_BINS // len(labels)
+        labels = quintiles(labels)
     classes = pd.factorize(labels)[0]
     spread = np.linspace(0, len(classes) - 1, min(len(classes), MOST_ROWS)).round().astype(int)
     picked = np.sort(np.argsort(classes, kind="stable")[spread])
     return labelled[picked], pd.factorize(classes[picked])[0], np.bincount(classes)
+
+
+def quintiles(numbers: Array) -> Array:
+    """Say in which fifth each number lies; equal numbers share one."""
+    return np.asarray(np.searchsorted(np.sort(numbers), numbers) * _TARGET_BINS // len(numbers))
 
 
 def standardise(table: Array) -> Array:

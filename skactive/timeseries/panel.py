@@ -34,6 +34,8 @@ class Panel:
     lengths: Array
     #: The channels' names, if the caller gave any.
     channels: tuple[Hashable, ...] | None = None
+    #: The columns that hold one value for each series, if there are any.
+    static: pd.DataFrame | None = None
 
     def __len__(self) -> int:
         return len(self.lengths)
@@ -41,7 +43,8 @@ class Panel:
     def __getitem__(self, rows: Ints | slice) -> "Panel":
         rows = np.arange(len(self))[rows]
         data = take_rows(self.data, rows)
-        return Panel(data, self.starts[rows], self.lengths[rows], self.channels)
+        static = None if self.static is None else self.static.iloc[rows]
+        return Panel(data, self.starts[rows], self.lengths[rows], self.channels, static)
 
     def ordered(self, wanted: Sequence[Hashable] | None) -> "Panel":
         """The same series with their channels in this order, if both sides have names."""
@@ -49,7 +52,9 @@ class Panel:
             return self
         order = channel_order(self.channels or (), wanted)
         data = [[series[channel] for channel in order] for series in self.data]
-        return Panel(data, self.starts[:, order], self.lengths[:, order], tuple(wanted))
+        return Panel(
+            data, self.starts[:, order], self.lengths[:, order], tuple(wanted), self.static
+        )
 
     @property
     def n_channels(self) -> int:
@@ -79,9 +84,12 @@ def check_series(X: Rows) -> Panel:
     """Accept an array, a wide frame or a list of series, and say what is wrong with the rest."""
     if isinstance(X, Panel):
         return X
+    if isinstance(X, pd.DataFrame) and (is_nested := _nested_columns(X)).any():
+        panel = _from_list(list(X.loc[:, is_nested].to_numpy()))
+        static = None if is_nested.all() else X.loc[:, ~is_nested]
+        return replace(panel, channels=tuple(X.columns[is_nested]), static=static)
     channels = series_names(X)[1]
     if (nested := _nested_series(X := match_channels(X, channels))) is not None:
-        channels = tuple(X) if isinstance(X, pd.DataFrame) else channels
         return replace(_from_list(nested), channels=channels)
     if is_into_dataframe(X) and (keys := long_frame_keys(as_frame(X))):
         raise ValueError(
@@ -101,9 +109,16 @@ def check_series(X: Rows) -> Panel:
     return Panel(data, starts, lengths, channels)
 
 
+def _nested_columns(frame: pd.DataFrame) -> Array:
+    """Mark the columns whose cells are whole series."""
+    is_nested = np.array(frame.dtypes == np.dtype(object)) & (len(frame) > 0)
+    is_nested[is_nested] = [np.ndim(frame.iat[0, at]) > 0 for at in np.flatnonzero(is_nested)]
+    return is_nested
+
+
 def _nested_series(X: Rows) -> list[Any] | None:
     """List the series if ``X`` holds them as separate objects."""
-    if is_into_series(X) or (isinstance(X, pd.DataFrame) and X.size and np.ndim(X.iat[0, 0])):
+    if is_into_series(X):
         X = X.to_numpy()
     if isinstance(X, np.ndarray):
         is_nested = X.dtype == object and X.size and np.ndim(X.flat[0])

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import warnings
 from collections import Counter
 from collections.abc import Iterator
 from functools import partial
@@ -14,6 +15,7 @@ import pandas as pd
 
 from skactive.inputs import Array
 from skactive.inputs.targets import spelling
+from skactive.timeseries.clock import Clock, is_even
 
 Lines: TypeAlias = list[tuple[int, str]]
 #: The channels of one series, and its label.
@@ -206,6 +208,12 @@ def _in_time_order(number: int, channel: re.Match[str]) -> str:
         times = pd.to_timedelta(stamps, errors="coerce")
     if times.hasnans:
         raise _BrokenLine(number, "time stamps must be numbers, or dates as in 2024-03-01 14:30.")
+    if len(times) > 2 and not is_even(np.sort(Clock(times).ticks)):
+        warnings.warn(
+            "The file has uneven time stamps, which are dropped: each point counts as one step. "
+            "To keep them, pass a long frame to series_from_frame with resample.",
+            stacklevel=2,
+        )
     return ",".join(points[at][1] for at in times.argsort(kind="stable"))
 
 

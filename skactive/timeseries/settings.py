@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
-from itertools import starmap
+from itertools import combinations, starmap
 from math import inf
 from numbers import Integral, Real
 from typing import Any, TypeAlias
@@ -14,10 +14,14 @@ from skactive.inputs import Array
 from skactive.timeseries.catalogue import CATALOGUE
 from skactive.timeseries.extraction import extract
 from skactive.timeseries.function import FeatureFunction, Setting
+from skactive.timeseries.pairs import PAIR_FUNCTIONS
 from skactive.timeseries.panel import check_series
 from skactive.timeseries.tsfresh_calculators import from_calculator, tsfresh_calculators
 
 Functions: TypeAlias = dict[str, FeatureFunction]
+#: The name of a channel, or those of two.
+Source: TypeAlias = str | tuple[str, str]
+KNOWN = CATALOGUE | PAIR_FUNCTIONS
 
 #: The range that batched functions take for a numeric parameter, by its name. Any other
 #: parameter is limited to the values that the catalogue declares.
@@ -31,22 +35,40 @@ _RANGES: dict[str, tuple[type, float, float]] = {
 }
 
 
-def resolve_channels(functions: Any, channels: Sequence[str]) -> list[Functions]:
-    """Give each channel its functions; channels that share them share one dict."""
+def resolve_sources(functions: Any, channels: Sequence[str]) -> dict[Source, Functions]:
+    """Give each channel, and each pair that has any, its functions."""
     entries = functions.values() if isinstance(functions, Mapping) else ()
-    is_by_channel = any(isinstance(entry, Mapping) for entry in entries)
-    if not is_by_channel:
-        resolved = [resolve(functions)] * len(channels)
-    elif unknown := [key for key in functions if key not in channels]:
+    resolved: dict[Source, Functions]
+    if any(isinstance(entry, Mapping) for entry in entries):
+        resolved = {name: {} for name in channels}
+        for source, settings in functions.items():
+            resolved[source] = _resolve_source(source, settings, channels)
+    else:
+        every = resolve(functions)
+        of_pairs = {name: f for name, f in every.items() if f.calls == "pair"}
+        of_one = {name: f for name, f in every.items() if name not in of_pairs}
+        resolved = dict.fromkeys(channels, of_one)
+        if of_pairs and len(channels) < 2:
+            raise ValueError(f"{next(iter(of_pairs))} needs two channels, but X has one.")
+        resolved |= dict.fromkeys(combinations(channels, 2) if of_pairs else (), of_pairs)
+    if not any(resolved.values()):
+        raise ValueError("functions is empty; pass None for the default catalogue.")
+    return resolved
+
+
+def _resolve_source(source: Source, settings: Any, channels: Sequence[str]) -> Functions:
+    is_pair = isinstance(source, tuple) and len(source) == 2
+    if unknown := [name for name in (source if is_pair else [source]) if name not in channels]:
         raise ValueError(
             f"functions has settings for the channel {unknown[0]!r}, but the channels are "
             f"{list(channels)}. Name them with channel_names, or give a function's settings as a "
             "list of dicts."
         )
-    else:
-        resolved = [resolve(functions.get(channel, {})) for channel in channels]
-    if not any(resolved):
-        raise ValueError("functions is empty; pass None for the default catalogue.")
+    resolved = resolve(settings)
+    for name, function in resolved.items():
+        if (function.calls == "pair") != is_pair:
+            needs = "one channel" if is_pair else "a pair of channels"
+            raise ValueError(f"{name} takes {needs}, but is listed under {source!r}.")
     return resolved
 
 
@@ -70,7 +92,7 @@ def resolve(functions: Any) -> Functions:
 
 def _is_stock(key: Any, settings: Any) -> bool:
     """Recognise the catalogue's own settings, which need no checking; 0 is not spelt as 0.0."""
-    if not (isinstance(key, str) and key in CATALOGUE and settings == CATALOGUE[key].parameters):
+    if not (isinstance(key, str) and key in KNOWN and settings == KNOWN[key].parameters):
         return False
     pairs = zip(settings, CATALOGUE[key].parameters, strict=True)
     return all(type(given[name]) is type(stock[name]) for given, stock in pairs for name in stock)
@@ -94,8 +116,8 @@ def _resolve_one(key: Any, settings: list[Setting] | None) -> FeatureFunction | 
         return from_calculator(key, settings or [{}], source="user")
     if not isinstance(key, str):
         raise TypeError(f"A function must be a name or a callable; got {key!r}.")
-    if key in CATALOGUE:
-        function = CATALOGUE[key]
+    if key in KNOWN:
+        function = KNOWN[key]
         if settings is None:
             return function
         if (unsupported := _first_unsupported(function, settings)) is None:
@@ -107,7 +129,7 @@ def _resolve_one(key: Any, settings: list[Setting] | None) -> FeatureFunction | 
             )
     calculators, defaults = tsfresh_calculators()
     if key not in calculators:
-        near = get_close_matches(key, [*CATALOGUE, *calculators], 1)
+        near = get_close_matches(key, [*KNOWN, *calculators], 1)
         hint = f"Did you mean {near[0]!r}?" if near else "feature_catalogue() lists ours."
         raise ValueError(f"Neither skactive nor tsfresh has a function {key!r}. {hint}")
     if hasattr(calculators[key], "index_type"):
@@ -125,6 +147,7 @@ def _first_unsupported(function: FeatureFunction, settings: list[Setting]) -> Se
         if key not in _RANGES:
             return isinstance(value, str | int | np.integer | tuple) and value in declared[key]
         kind, low, high = _RANGES[key]
+        low = -high if function.calls == "pair" else low  # either channel may lead
         number: Any = value
         return isinstance(value, kind) and bool(low <= number <= high)
 

@@ -1,6 +1,8 @@
 """The scikit-learn transformer from series to features."""
 
-from collections.abc import Iterable, Sequence
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
 from typing import Any, Self
 
 import numpy as np
@@ -9,12 +11,13 @@ from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from skactive.inputs import Array, Floats, Rows, check_choice, paired
+from skactive.inputs import Array, Floats, Rows, check_choice, listing, paired
 from skactive.inputs.identity import row_ids
-from skactive.timeseries.catalogue import CATALOGUE
-from skactive.timeseries.extraction import extract
+from skactive.timeseries.extraction import extract, extract_pairs
+from skactive.timeseries.pairs import PAIR_FUNCTIONS
 from skactive.timeseries.panel import Panel, check_series
-from skactive.timeseries.settings import Functions, resolve_channels, to_settings
+from skactive.timeseries.settings import KNOWN, Functions, Source, resolve_sources, to_settings
+from skactive.timeseries.static import StaticColumns
 
 
 class _Container(TransformerMixin):
@@ -30,16 +33,17 @@ class _Container(TransformerMixin):
 class TimeSeriesFeatures(_Container, BaseEstimator):
     """Turn each series into a row of features.
 
-    A row depends on its series alone: ``fit`` learns nothing but the number of channels. NaN at
-    either end of a series is padding, and gaps inside it are bridged by straight lines. A feature
-    that is undefined for a series is NaN.
+    A row depends on its series alone: ``fit`` learns nothing but the channels, and the levels of
+    any static columns. NaN at either end of a series is padding, and gaps inside it are bridged by
+    straight lines. A feature that is undefined for a series is NaN.
 
     Parameters
     ----------
     functions : list, dict or None, default=None
         None is the default catalogue (see :func:`feature_catalogue`). A list holds names of ours or
         of any tsfresh calculator, functions of one series, or :class:`FeatureFunction` objects.
-        A dict is tsfresh's ``default_fc_parameters`` or ``kind_to_fc_parameters``.
+        A dict is tsfresh's ``default_fc_parameters`` or ``kind_to_fc_parameters``. A function of
+        pairs runs on all pairs of channels, or on those that key such a dict, as ``("a", "b")``.
     n_jobs : int, default=None
         Number of workers; -1 uses every processor.
     channel_names : list of str, default=None
@@ -53,8 +57,14 @@ class TimeSeriesFeatures(_Container, BaseEstimator):
     functions_ : dict of str to FeatureFunction
         The functions that are computed, by name.
     column_functions_ : ndarray of str
-        The name of the function behind each column.
-    channel_names_ : list of str
+        The name of the function behind each column, or "static".
+    sources_ : dict
+        The same for each channel, and for each pair that has any.
+    blocks_ : DataFrame
+        The table's layout, from left to right: the ``source``, which is a channel, a pair or a
+        static column, the ``function``, its ``family`` and its number of ``columns``.
+    channel_names_, used_channels_ : list of str
+        All channels, and those that any function reads.
     n_channels_ : int
     n_features_in_ : int
         The length of the longest series seen in ``fit``. Later series may have any length.
@@ -109,7 +119,8 @@ class TimeSeriesFeatures(_Container, BaseEstimator):
         names, self._channels = self._name_channels(panel), panel.channels
         if panel.channels is not None and set(names) == set(map(str, panel.channels)):
             self._channels = tuple(sorted(panel.channels, key=lambda name: names.index(str(name))))
-        self._by_channel = resolve_channels(self.functions, names)
+        self.sources_ = resolve_sources(self.functions, names)
+        self._static = StaticColumns(panel.static)
         self.channel_names_ = names
         self.n_channels_ = panel.n_channels
         self.n_features_in_ = int((panel.starts + panel.lengths).max())
@@ -150,15 +161,56 @@ class TimeSeriesFeatures(_Container, BaseEstimator):
         return self._fit(panel, X, y)._extract(panel, X)
 
     def _extract(self, panel: Panel, X: Rows) -> Floats:
+        if (
+            isinstance(table := super().transform(self.table(panel)), pd.DataFrame)
+            and row_ids(X) is not None
+        ):
+            table.index = X.index if isinstance(X, pd.DataFrame | pd.Series) else row_ids(X)
+        return table
+
+    def table(self, panel: Panel) -> Floats:
+        """Compute the features as an array, whatever ``set_output`` says.
+
+        Parameters
+        ----------
+        panel : Panel
+            Validated series.
+
+        Returns
+        -------
+        ndarray of shape (n, n_features_out)
+            NaN where a value is undefined.
+        """
+        panel, names = self.aligned(panel), self.channel_names_
+        functions = [list(self.sources_[name].values()) for name in names]
+        parts = [extract(panel, functions, self.n_jobs, self.progress)]
+        pairs = list(self.sources_.items())[len(names) :]
+        for shared, group in groupby(pairs, key=lambda item: list(item[1].values())):
+            places = np.array([[names.index(name) for name in pair] for pair, _ in group])
+            if shared:
+                parts.append(extract_pairs(panel, places, shared).reshape(len(panel), -1))
+        if self._static.levels:
+            parts.append(self._static.encode(panel.static, len(panel)))
+        return np.hstack(parts) if parts[1:] else parts[0]
+
+    def aligned(self, panel: Panel) -> Panel:
+        """Put the channels in the order of ``channel_names_``.
+
+        Parameters
+        ----------
+        panel : Panel
+            Validated series.
+
+        Returns
+        -------
+        Panel
+            The same series.
+        """
         if panel.n_channels != self.n_channels_:
             raise ValueError(
                 f"X has {panel.n_channels} channels, but the series in fit had {self.n_channels_}."
             )
-        functions = [list(channel.values()) for channel in self._by_channel]
-        table = extract(panel.ordered(self._channels), functions, self.n_jobs, self.progress)
-        if isinstance(table := super().transform(table), pd.DataFrame) and row_ids(X) is not None:
-            table.index = X.index if isinstance(X, pd.DataFrame | pd.Series) else row_ids(X)
-        return table
+        return panel.ordered(self._channels)
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         """Name the columns ``channel__function__parameters``; ``input_features`` is ignored.
@@ -174,27 +226,46 @@ class TimeSeriesFeatures(_Container, BaseEstimator):
             The names.
         """
         check_is_fitted(self)
-        channels = zip(self.channel_names_, self._by_channel, strict=True)
-        names = [f"{c}__{n}" for c, chosen in channels for f in chosen.values() for n in f.columns]
-        return np.array(names, dtype=object)
+        names = [
+            f"{source if isinstance(source, str) else '&'.join(source)}__{column}"
+            for source, functions in self.sources_.items()
+            for function in functions.values()
+            for column in function.columns
+        ]
+        return np.array(names + list(map("__".join, self._static.columns())), dtype=object)
 
     @property
     def functions_(self) -> Functions:
-        return {name: f for channel in self._by_channel for name, f in channel.items()}
+        return {name: f for functions in self.sources_.values() for name, f in functions.items()}
+
+    @property
+    def used_channels_(self) -> list[str]:
+        used = {name for s, f in self.sources_.items() if f for name in np.atleast_1d(s).tolist()}
+        return [name for name in self.channel_names_ if name in used]
+
+    @property
+    def blocks_(self) -> pd.DataFrame:
+        rows = [
+            (source, f.name, f.family, f.n_columns)
+            for source, functions in self.sources_.items()
+            for f in functions.values()
+        ]
+        rows += [(source, "static", "static", 1) for source, _ in self._static.columns()]
+        return pd.DataFrame(rows, columns=["source", "function", "family", "columns"])
 
     @property
     def column_functions_(self) -> Array:
-        functions = [function for channel in self._by_channel for function in channel.values()]
-        names = np.array([function.name for function in functions])
-        return names.repeat([function.n_columns for function in functions])
+        blocks = self.blocks_
+        return blocks["function"].to_numpy(str).repeat(blocks["columns"])
 
-    def select(self, names: Iterable[str]) -> Self:
+    def select(self, names: Iterable[str] | Mapping[Source, Iterable[str]]) -> Self:
         """Return a fitted copy that computes only the named functions, in their present order.
 
         Parameters
         ----------
-        names : iterable of str
-            Among ``functions_``.
+        names : iterable of str, or dict
+            Among ``functions_``; or such names for each channel and pair that is to be kept. Any
+            pair may be given the functions of pairs.
 
         Returns
         -------
@@ -202,19 +273,26 @@ class TimeSeriesFeatures(_Container, BaseEstimator):
             The copy.
         """
         check_is_fitted(self)
-        known = self.functions_
-        chosen = {check_choice(name, "A selected function", known) for name in names}
-        if not chosen:
+        known = self.functions_ | PAIR_FUNCTIONS
+        wanted = names if isinstance(names, Mapping) else dict.fromkeys(self.sources_, tuple(names))
+        sources: dict[Source, Functions] = {name: {} for name in self.channel_names_}
+        for source, listed in wanted.items():
+            chosen = {check_choice(name, "A selected function", known) for name in listed}
+            for channel in source if isinstance(source, tuple) else [source]:
+                check_choice(channel, "A selected channel", self.channel_names_)
+            offered = self.sources_.get(source, PAIR_FUNCTIONS)
+            if kept := {name: f for name, f in offered.items() if name in chosen}:
+                sources[source] = kept
+        if not any(sources.values()):
             raise ValueError("Select at least one function.")
-        selection: Self = clone(self)
-        selection.channel_names_, selection._channels = list(self.channel_names_), self._channels
-        selection.n_channels_, selection.n_features_in_ = self.n_channels_, self.n_features_in_
-        selection._by_channel = [{n: c[n] for n in c if n in chosen} for c in self._by_channel]
+        selection = clone(self)  # which copies what set_output asked for
+        vars(selection).update(vars(self) | vars(selection))
+        selection.sources_ = sources
         if selection._channels_agree():
-            kept = selection.functions_.items()
-            selection.functions = [name if CATALOGUE.get(name) is f else f for name, f in kept]
+            kept = selection.functions_
+            selection.functions = [name if KNOWN.get(name) is f else f for name, f in kept.items()]
         else:
-            selection.functions = selection.to_tsfresh()
+            selection.functions = {source: to_settings(kept) for source, kept in sources.items()}
         return selection
 
     def to_tsfresh(self) -> dict[Any, Any]:
@@ -222,7 +300,8 @@ class TimeSeriesFeatures(_Container, BaseEstimator):
 
         The result is its ``default_fc_parameters``, or its ``kind_to_fc_parameters`` if the
         channels have different functions. Functions that tsfresh lacks are keyed by callables,
-        which it runs. The dict also goes back in as ``functions``.
+        which it runs. The dict also goes back in as ``functions``. tsfresh has no features of
+        pairs and skips those entries, which a warning says.
 
         Returns
         -------
@@ -232,10 +311,16 @@ class TimeSeriesFeatures(_Container, BaseEstimator):
         check_is_fitted(self)
         if self._channels_agree():
             return to_settings(self.functions_)
-        return dict(zip(self.channel_names_, map(to_settings, self._by_channel), strict=True))
+        if pairs := list(self.sources_)[self.n_channels_ :]:
+            warnings.warn(
+                f"tsfresh takes one channel at a time, so it will skip the pairs {listing(pairs)}.",
+                stacklevel=2,
+            )
+        return {source: to_settings(functions) for source, functions in self.sources_.items()}
 
     def _channels_agree(self) -> bool:
-        return all(channel == self._by_channel[0] for channel in self._by_channel)
+        first, *others = self.sources_.values()
+        return all(functions == first for functions in others)
 
     def _name_channels(self, panel: Panel) -> list[str]:
         n_channels = panel.n_channels

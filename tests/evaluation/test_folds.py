@@ -4,7 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.model_selection import GroupShuffleSplit, KFold, LeaveOneOut, ShuffleSplit
 
-from skactive.evaluation.folds import check_groups, make_repeats
+from skactive.base.folds import check_groups
+from skactive.evaluation.folds import make_repeats
 from skactive.evaluation.statistics import Pairing
 
 

@@ -5,11 +5,16 @@ from sklearn.linear_model import Ridge
 from sklearn.model_selection import LeaveOneGroupOut, LeaveOneOut, cross_val_predict
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skactive import FeatureScaler, KernelRidgeClassifier
-from skactive.selection.classifier import ALPHAS, _leave_out
+from skactive import FeatureScaler, KernelForestRegressor, KernelRidgeClassifier
+from skactive.selection.ridge import ALPHAS, RidgeFit, Targets
 
 
-@parametrize_with_checks([KernelRidgeClassifier(), FeatureScaler()])
+@parametrize_with_checks(
+    [KernelRidgeClassifier(), KernelForestRegressor(n_estimators=3), FeatureScaler()],
+    expected_failed_checks=lambda _: {
+        "check_sample_weight_equivalence_on_dense_data": "a copy is not left out with its row"
+    },
+)
 def test_scikit_learn_conventions(estimator, check):
     check(estimator)
 
@@ -23,9 +28,11 @@ def test_it_is_ridge_regression_in_the_kernels_space_tuned_by_leaving_one_out():
         for alpha in ALPHAS
     }
     kernel, groups = embedded @ embedded.T, np.arange(24) % 5
-    np.testing.assert_allclose(_leave_out(kernel, 0.1, targets, np.arange(24))[2], misses[0.1])
+    np.testing.assert_allclose(RidgeFit(kernel, 0.1, Targets.of(targets)).errors, misses[0.1])
     unseen = cross_val_predict(Ridge(0.1), embedded, targets, groups=groups, cv=LeaveOneGroupOut())
-    np.testing.assert_allclose(_leave_out(kernel, 0.1, targets, groups)[2], targets - unseen)
+    np.testing.assert_allclose(
+        RidgeFit(kernel, 0.1, Targets.of(targets, None, groups)).errors, targets - unseen
+    )
     model = KernelRidgeClassifier().fit(X, y)
     assert model.alpha_ == min(misses, key=lambda alpha: np.sum(misses[alpha] ** 2))
     expected = Ridge(model.alpha_).fit(embedded, targets).predict(embedded)

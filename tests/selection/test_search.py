@@ -26,13 +26,19 @@ def tried(search):
 
 @parametrize_with_checks(
     [FeatureSetSearch(None, 2, "random", functions={"cwt_coefficients": None, "mean": None}, cv=2)],
-    expected_failed_checks=lambda _: dict.fromkeys(
-        [
-            "check_n_features_in_after_fitting",
-            "check_transformer_general",
-            "check_classifiers_train",
-        ],
-        "series may have any length",
+    expected_failed_checks=lambda _: (
+        dict.fromkeys(
+            [
+                "check_n_features_in_after_fitting",
+                "check_transformer_general",
+                "check_classifiers_train",
+            ],
+            "series may have any length",
+        )
+        | {
+            "check_sample_weights_pandas_series": "its X is the id and the time of a long frame",
+            "check_sample_weight_equivalence_on_dense_data": "a copy is not left out with its row",
+        }
     ),
 )
 def test_scikit_learn_conventions(estimator, check):
@@ -176,11 +182,6 @@ def test_pandas_output(cold, shifted):
     assert "value__mean" in table.columns
 
 
-def test_too_many_series_for_the_default_are_refused_at_once(cold):
-    with pytest.raises(ValueError, match="KernelRidgeClassifier on 30,000 rows"):
-        cold.set_params(estimator=None).fit(np.zeros((30_000, 3)), np.arange(30_000) % 2)
-
-
 def test_pickle_and_grid_search(cold, shifted):
     X, y = shifted
     grid = GridSearchCV(cold.set_params(n_iter=5), {"estimator__gamma": [1e7, 0.1]}, cv=KFold(2))
@@ -194,7 +195,9 @@ def test_pickle_and_grid_search(cold, shifted):
         ({"sampler": "adaptiv"}, "Did you mean 'adaptive'"),
         ({"sampler": "tree"}, "meta_model is None"),
         ({"meta_model": "meta.json.gz"}, "MetaWarmStart.load"),
-        ({"estimator": LinearRegression()}, "must be a classifier"),
+        ({"estimator": LinearRegression()}, "Regression needs numbers in y, but it holds 'low'"),
+        ({"estimator": FeatureScaler()}, "must be a classifier or a regressor"),
+        ({"task": "regresion"}, "Did you mean 'regression'"),
         ({"scoring": ["accuracy", "f1"]}, "one scorer"),
         ({"scoring": lambda *_: np.nan}, "The scorer gave nan"),
         ({"estimator": SVC(gamma=-1)}, "gamma"),

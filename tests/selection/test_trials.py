@@ -10,12 +10,17 @@ from sklearn.svm import SVC, LinearSVC, NuSVC
 from sklearn.tree import DecisionTreeClassifier
 
 from skactive import FeatureScaler, KernelRidgeClassifier
-from skactive.selection.dataset import thin
+from skactive.selection.labelled import Labelled, thin
 from skactive.selection.shortcuts import make_trials
 from skactive.selection.trials import Candidate, SearchProblem, trial_folds
 
 OWNERS = np.repeat(np.arange(6), [1, 2, 40, 3, 70, 2])
 MASKS = np.array([[1, 1, 1, 1, 1, 1], [1, 1, 0, 1, 0, 0], [0, 0, 1, 0, 0, 1]], dtype=bool)
+
+
+def folds_of(cv, y, groups):
+    X = np.zeros((len(y), 1))
+    return trial_folds(cv, X, Labelled.read(X, y, None, groups), groups, np.arange(len(y)), 0)
 
 
 @pytest.fixture(scope="module")
@@ -53,9 +58,7 @@ def data():
 )
 def test_trials_equal_the_plain_computation(data, estimator, scoring, is_slow):
     table, y = data
-    trials = make_trials(
-        SearchProblem(table, OWNERS, y, trial_folds(3, y, None, 0), estimator, scoring)
-    )
+    trials = make_trials(SearchProblem(table, OWNERS, y, folds_of(3, y, None), estimator, scoring))
     plain = make_pipeline(FeatureScaler(), estimator)
     expected = [
         cross_val_score(plain, table[:, m[OWNERS]], y, cv=3, scoring=scoring) for m in MASKS
@@ -66,9 +69,7 @@ def test_trials_equal_the_plain_computation(data, estimator, scoring, is_slow):
 
 def test_a_number_of_folds_means_what_it_does_in_scikit_learn(data):
     table, y = data
-    for ours, theirs in zip(
-        trial_folds(5, y, None, 0), StratifiedKFold(5).split(table, y), strict=True
-    ):
+    for ours, theirs in zip(folds_of(5, y, None), StratifiedKFold(5).split(table, y), strict=True):
         np.testing.assert_array_equal(ours[1], theirs[1])
 
 
@@ -79,12 +80,12 @@ def test_thinning_keeps_the_classes_shares_and_every_class():
 
 def test_groups_are_never_split(data):
     groups = np.arange(66) // 6
-    for train, test in trial_folds(3, data[1], groups, 0):
+    for train, test in folds_of(3, data[1], groups):
         assert set(groups[train]).isdisjoint(groups[test])
 
 
 def test_the_only_series_of_a_class_always_trains():
-    folds = trial_folds(5, np.array([0, 0, 0, 1, 2, 2]), None, 0)
+    folds = folds_of(5, np.array([0, 0, 0, 1, 2, 2]), None)
     assert sorted(np.concatenate([test for _, test in folds])) == [0, 1, 2, 4, 5]
 
 
@@ -108,7 +109,7 @@ def test_cheap_trials_equal_the_plain_computation_under_any_settings(data, kind,
     (table, y), estimator = data, kind()
     options = options | {"tol": 1e-7, "max_iter": 100_000}
     estimator.set_params(**{k: v for k, v in options.items() if k in estimator.get_params()})
-    trials = make_trials(SearchProblem(table, OWNERS, y, trial_folds(3, y, None, 0), estimator))
+    trials = make_trials(SearchProblem(table, OWNERS, y, folds_of(3, y, None), estimator))
     expected = cross_val_score(make_pipeline(FeatureScaler(), estimator), table, y, cv=3)
     assert not trials.is_slow
     np.testing.assert_allclose(trials.score([Candidate(MASKS[0])], range(3))[0], expected)

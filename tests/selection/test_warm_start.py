@@ -19,7 +19,7 @@ from skactive import (
 )
 from skactive.selection.pretrained import KINDS, kind_for, shared_pretrained
 from skactive.selection.pretrained.__main__ import RECIPES, main
-from skactive.timeseries.catalogue import CATALOGUE, CATALOGUE_VERSION
+from skactive.timeseries.catalogue import CATALOGUE, CATALOGUE_VERSION, COMPATIBLE_VERSIONS
 
 
 @pytest.fixture(scope="module")
@@ -95,8 +95,8 @@ def test_shipped_models_are_small_and_match_the_catalogue(shifted):
     for kind in KINDS:
         meta = shared_pretrained(kind)
         task = meta.tasks_["GunPoint"]
-        assert meta.columns_ == list(CATALOGUE)
-        assert task.provenance["catalogue"] == str(CATALOGUE_VERSION)
+        assert set(meta.columns_) <= set(CATALOGUE)
+        assert task.provenance["catalogue"] in COMPATIBLE_VERSIONS
         assert list(task.meta_features) == list(describe_dataset(*shifted).index)
 
 

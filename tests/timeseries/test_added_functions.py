@@ -2,11 +2,16 @@
 
 import numpy as np
 import pytest
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import fft, stats
+from scipy.fft import dct
+from scipy.ndimage import uniform_filter1d
 
 from skactive import TimeSeriesFeatures
 from skactive.timeseries.catalogue import CATALOGUE
 from skactive.timeseries.functions.kernels import kernel_weights
+from skactive.timeseries.functions.shapelets import shapelet_bank
+from skactive.timeseries.functions.words import letter_weights
 
 
 def amplitudes(x):
@@ -101,8 +106,50 @@ def pooled(measure, of_diff):
     return definition
 
 
+def matched(measure, sized):
+    def definition(x, scale, shape):
+        dilation = int(((len(x) - 1) / 8) ** (0.95 * scale / 7) + 1e-9)
+        z = uniform_filter1d(stats.zscore(x), 1 if sized else dilation, mode="nearest")
+        windows = sliding_window_view(z, 8 * dilation + 1)[:, ::dilation]
+        windows = windows - windows.mean(axis=1, keepdims=True)
+        windows /= 1 if sized else np.sqrt(windows.var(axis=1, keepdims=True) + 0.01)
+        shapelet = shapelet_bank(sized)[scale, shape]
+        distances = np.linalg.norm(windows - shapelet, axis=1)
+        return {
+            "distance": distances.min(),
+            "position": distances.argmin() / len(windows),
+            "share": np.mean(distances**2 < 0.8 * shapelet @ shapelet),
+        }[measure]
+
+    return definition
+
+
+def word_share(x, window, scale, alphabet, word):
+    dilation = int(max((len(x) - 1) / (window - 1) / 1.5, 1) ** (scale / 3) + 1e-9)
+    if len(x) < window:
+        return np.nan
+    windows = sliding_window_view(stats.zscore(x), (window - 1) * dilation + 1)[:, ::dilation]
+    cosines = dct(windows, norm="ortho")[:, 1:7]
+    letters = windows @ letter_weights(window)[scale, 1].T if alphabet else cosines
+    return np.mean((letters > 1e-4) @ 2 ** np.arange(6)[::-1] == word) ** 0.5
+
+
+def interval_step(x, step):
+    size = int(np.ceil(len(x) / 256))
+    start = round((len(x) - 2 * size) * step / 255)
+    return np.diff(x[start : start + 2 * size].reshape(2, size).mean(axis=1))[0]
+
+
 VIEWS = {"": np.array, "diff_": np.diff, "diff2_": lambda x: np.diff(x, 2), "spectrum_": amplitudes}
 DEFINITIONS = {
+    **{
+        f"{name}_{measure}": matched(measure, name == "motif")
+        for name in ("shape", "motif")
+        for measure in ("distance", "position", "share")
+    },
+    "word_share": word_share,
+    "word_diff_share": lambda x, **setting: word_share(np.diff(x), **setting),
+    "interval_step": interval_step,
     "peak_to_peak": np.ptp,
     "interquantile_range": lambda x, q: stats.iqr(x, rng=(100 * q, 100 - 100 * q)),
     "quantile_skewness": lambda x, q: (

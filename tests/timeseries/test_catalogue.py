@@ -17,7 +17,7 @@ def test_the_catalogue_is_broad_and_its_columns_are_distinct():
 def test_new_columns_need_a_new_version():
     """Stored meta models are keyed by these names."""
     columns = TimeSeriesFeatures().fit([[0]]).get_feature_names_out()
-    assert (CATALOGUE_VERSION, zlib.crc32(" ".join(columns).encode())) == (1, 2790817790)
+    assert (CATALOGUE_VERSION, zlib.crc32(" ".join(columns).encode())) == (2, 3382401952)
 
 
 def test_the_catalogue_page_is_current():

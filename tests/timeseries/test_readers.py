@@ -131,11 +131,16 @@ def test_a_trailing_colon_is_no_channel(head, end, tmp_path):
 
 @pytest.mark.parametrize("stamp", ["{}", "2024-01-01 {:02}:30:00"])
 def test_points_are_sorted_by_their_stamps(stamp, tmp_path):
-    channel = ",".join(f"({stamp.format(hour)},{hour})" for hour in (10, 2, 9))
+    channel = ",".join(f"({stamp.format(hour)},{hour})" for hour in (10, 2, 6))
     X, _ = read_text(
         f"@timeStamps true\n@classLabel true a\n@data\n{channel}:{channel}:a", tmp_path
     )
-    assert X.tolist() == [[[2, 9, 10]] * 2]
+    assert X.tolist() == [[[2, 6, 10]] * 2]
+
+
+def test_uneven_stamps_are_reported(tmp_path):
+    with pytest.warns(UserWarning, match="uneven time stamps"):
+        read_text("@timeStamps true\n@classLabel true a\n@data\n(1,5),(2,6),(9,7):a", tmp_path)
 
 
 @pytest.mark.parametrize("header", ["state,0.0,0.5,1.0,1.5", "nm,400,402,404,406", "Label,1,2,4,8"])

@@ -3,6 +3,6 @@
 from importlib import import_module
 
 _NAMES = """distribution positions changes trend correlation entropy spectrum wavelets fractal
-    intervals kernels"""
+    intervals kernels shapelets words"""
 #: In the order of the catalogue.
 KINDS = [import_module(f"{__name__}.{name}") for name in _NAMES.split()]

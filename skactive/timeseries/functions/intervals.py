@@ -24,6 +24,7 @@ def _settings(quantiles_by_level: list[Array]) -> list[Setting]:
 
 _PLAIN = _settings([np.linspace(0, 1, k) for k in (17, 9, 6, 4, 3, 2)])
 _CENTRED = _settings([(np.arange(k) + 0.5) / k for k in (8, 4, 3, 2, 2)])
+_STEPS = 256
 
 
 @shared
@@ -49,51 +50,62 @@ def _quantiles(x: SeriesBatch, level: Array, part: Array, q: Array, centred: boo
     return table
 
 
-@feature(_PLAIN, cost=20, vectorised=True, shares="intervals")
+@feature(_PLAIN, cost=20, vectorised=True, shares="intervals", family="intervals")
 def interval_quantile(x: SeriesBatch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the series in each dyadic interval."""
     return _quantiles(x, level, part, q)
 
 
-@feature(_CENTRED, cost=19, vectorised=True, shares="intervals")
+@feature(_CENTRED, cost=19, vectorised=True, shares="intervals", family="intervals")
 def interval_centred_quantile(x: SeriesBatch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the series, minus the interval's mean."""
     return _quantiles(x, level, part, q, centred=True)
 
 
-@feature(_PLAIN, cost=21, vectorised=True, shares="diff_intervals")
+@feature(_PLAIN, cost=21, vectorised=True, shares="diff_intervals", family="diff_intervals")
 def interval_diff_quantile(x: SeriesBatch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the first differences in each dyadic interval."""
     return _quantiles(x.diff, level, part, q)
 
 
-@feature(_CENTRED, cost=20, vectorised=True, shares="diff_intervals")
+@feature(_CENTRED, cost=20, vectorised=True, shares="diff_intervals", family="diff_intervals")
 def interval_diff_centred_quantile(x: SeriesBatch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the first differences, minus the interval's mean."""
     return _quantiles(x.diff, level, part, q, centred=True)
 
 
-@feature(_PLAIN, cost=21, vectorised=True, shares="diff2_intervals")
+@feature(_PLAIN, cost=21, vectorised=True, shares="diff2_intervals", family="diff2_intervals")
 def interval_diff2_quantile(x: SeriesBatch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the second differences in each dyadic interval."""
     return _quantiles(x.diff.diff, level, part, q)
 
 
-@feature(_CENTRED, cost=21, vectorised=True, shares="diff2_intervals")
+@feature(_CENTRED, cost=21, vectorised=True, shares="diff2_intervals", family="diff2_intervals")
 def interval_diff2_centred_quantile(x: SeriesBatch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the second differences, minus the interval's mean."""
     return _quantiles(x.diff.diff, level, part, q, centred=True)
 
 
-@feature(_PLAIN, cost=19, vectorised=True, shares="spectrum_intervals")
+@feature(_PLAIN, cost=19, vectorised=True, shares="spectrum_intervals", family="spectrum_intervals")
 def interval_spectrum_quantile(x: SeriesBatch, level: Array, part: Array, q: Array) -> Array:
     """Quantiles of the Fourier amplitudes in each dyadic interval of frequencies."""
     return _quantiles(x.spectrum, level, part, q)
 
 
-@feature(_CENTRED, cost=18, vectorised=True, shares="spectrum_intervals")
+@feature(
+    _CENTRED, cost=18, vectorised=True, shares="spectrum_intervals", family="spectrum_intervals"
+)
 def interval_spectrum_centred_quantile(
     x: SeriesBatch, level: Array, part: Array, q: Array
 ) -> Array:
     """Quantiles of the Fourier amplitudes, minus the interval's mean."""
     return _quantiles(x.spectrum, level, part, q, centred=True)
+
+
+@feature(grid(step=range(_STEPS)), cost=10, vectorised=True, family="steps")
+def interval_step(x: SeriesBatch, step: Array) -> Array:
+    """Rise from the mean of a 256th of the series to that of the next, at 256 places."""
+    size = -(-x.lengths // _STEPS)
+    starts = np.rint(np.maximum(x.lengths - 2 * size, 0) * step / (_STEPS - 1)).astype(np.intp)
+    first, second = (x.sum_between(at, at + size) for at in (starts, starts + size))
+    return np.where(x.lengths > 1, (second - first) / size, np.nan)

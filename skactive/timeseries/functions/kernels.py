@@ -33,11 +33,9 @@ def kernel_weights(of_diff: bool) -> Array:
 def _pooled(x: SeriesBatch, of_diff: bool) -> dict[str, Array]:
     """Give a table of (series, scale, kernel) for each way of pooling."""
     x = x.diff if of_diff else x
-    widest = np.maximum((x.lengths - 1) / (_POINTS - 1), 1)
-    # The margin keeps a whole power from rounding down on some processors.
-    dilations = (widest ** np.linspace(0, 1, _SCALES) + 1e-9).astype(np.intp)
+    dilations = x.dilations(_POINTS, np.linspace(0, 1, _SCALES))
     weights = kernel_weights(of_diff).transpose(0, 3, 2, 1).reshape(_SCALES, -1)
-    sums = compiled().pool_kernels(x.standardised.values, x.lengths, dilations, weights)
+    sums = compiled("sliding").pool_kernels(x.standardised.values, x.lengths, dilations, weights)
     sums = sums.reshape(len(sums), _SCALES, -1, _RIVALS, _GROUPS).transpose(2, 0, 1, 4, 3)
     peak, wins, strength, positive, mass, moment = sums.reshape(*sums.shape[:3], -1)
     n = np.where(x.lengths > 0, x.lengths, np.nan)[..., None]
@@ -50,61 +48,61 @@ def _pooled(x: SeriesBatch, of_diff: bool) -> dict[str, Array]:
     }
 
 
-@feature(_ALL, cost=90, vectorised=True, shares="kernels")
+@feature(_ALL, cost=90, vectorised=True, shares="kernels", family="kernels")
 def kernel_wins(x: SeriesBatch, scale: Array, kernel: Array) -> Array:
     """Share of the points where a kernel has its group's lowest response, below zero."""
     return _pooled(x, False)["wins"][:, scale, kernel]
 
 
-@feature(_ALL, cost=90, vectorised=True, shares="kernels")
+@feature(_ALL, cost=90, vectorised=True, shares="kernels", family="kernels")
 def kernel_strength(x: SeriesBatch, scale: Array, kernel: Array) -> Array:
     """Root of the mean size of a kernel's response, counted where it is its group's highest."""
     return _pooled(x, False)["strength"][:, scale, kernel]
 
 
-@feature(_ALL, cost=90, vectorised=True, shares="kernels")
+@feature(_ALL, cost=90, vectorised=True, shares="kernels", family="kernels")
 def kernel_positive(x: SeriesBatch, scale: Array, kernel: Array) -> Array:
     """Share of the points where a kernel's response is positive."""
     return _pooled(x, False)["positive"][:, scale, kernel]
 
 
-@feature(_HALF, cost=90, vectorised=True, shares="kernels")
+@feature(_HALF, cost=90, vectorised=True, shares="kernels", family="kernels")
 def kernel_peak(x: SeriesBatch, scale: Array, kernel: Array) -> Array:
     """A kernel's highest response, or zero."""
     return _pooled(x, False)["peak"][:, scale, kernel]
 
 
-@feature(_HALF, cost=90, vectorised=True, shares="kernels")
+@feature(_HALF, cost=90, vectorised=True, shares="kernels", family="kernels")
 def kernel_position(x: SeriesBatch, scale: Array, kernel: Array) -> Array:
     """Centre of a kernel's squared positive response, as a share of the length."""
     return _pooled(x, False)["position"][:, scale, kernel]
 
 
-@feature(_ALL, cost=90, vectorised=True, shares="diff_kernels")
+@feature(_ALL, cost=90, vectorised=True, shares="diff_kernels", family="diff_kernels")
 def kernel_diff_wins(x: SeriesBatch, scale: Array, kernel: Array) -> Array:
     """`kernel_wins` of the first differences."""
     return _pooled(x, True)["wins"][:, scale, kernel]
 
 
-@feature(_ALL, cost=90, vectorised=True, shares="diff_kernels")
+@feature(_ALL, cost=90, vectorised=True, shares="diff_kernels", family="diff_kernels")
 def kernel_diff_strength(x: SeriesBatch, scale: Array, kernel: Array) -> Array:
     """`kernel_strength` of the first differences."""
     return _pooled(x, True)["strength"][:, scale, kernel]
 
 
-@feature(_ALL, cost=90, vectorised=True, shares="diff_kernels")
+@feature(_ALL, cost=90, vectorised=True, shares="diff_kernels", family="diff_kernels")
 def kernel_diff_positive(x: SeriesBatch, scale: Array, kernel: Array) -> Array:
     """`kernel_positive` of the first differences."""
     return _pooled(x, True)["positive"][:, scale, kernel]
 
 
-@feature(_HALF, cost=90, vectorised=True, shares="diff_kernels")
+@feature(_HALF, cost=90, vectorised=True, shares="diff_kernels", family="diff_kernels")
 def kernel_diff_peak(x: SeriesBatch, scale: Array, kernel: Array) -> Array:
     """`kernel_peak` of the first differences."""
     return _pooled(x, True)["peak"][:, scale, kernel]
 
 
-@feature(_HALF, cost=90, vectorised=True, shares="diff_kernels")
+@feature(_HALF, cost=90, vectorised=True, shares="diff_kernels", family="diff_kernels")
 def kernel_diff_position(x: SeriesBatch, scale: Array, kernel: Array) -> Array:
     """`kernel_position` of the first differences."""
     return _pooled(x, True)["position"][:, scale, kernel]
