@@ -32,11 +32,6 @@ def process(n):
     sk.GaussianProcess().fit(X, np.sin(3 * X).sum(axis=1)).predict(X[:10])
 
 
-def classifier(n):
-    X = rng.random((n, 20))
-    sk.KernelRidgeClassifier().fit(X, X[:, 0] > 0.5).predict(X[:10])
-
-
 def many_series(n):
     sk.TimeSeriesFeatures().fit_transform(rng.normal(size=(n, 20)))
 
@@ -94,8 +89,7 @@ def regression_batch(n):
 #: A call and its two sizes: either side of a limit, or else a tenfold step.
 CASES = {
     "Gaussian process, runs": (process, 13_000, 13_500),
-    "Default series classifier, series": (classifier, 23_000, 23_500),
-    "Feature table, series": (many_series, 180_000, 190_000),
+    "Feature table, series": (many_series, 87_000, 88_000),
     "One series, points": (long_series, 28_000_000, 29_000_000),
     "Grid, runs": (grid, 100_000, 100_100),
     "Quadratic design, factors": (design_terms, 30, 31),

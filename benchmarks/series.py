@@ -148,8 +148,10 @@ def main():
     if "scale" in options.parts:
         print(run("scale", [2000, 10_000, 100_000], options).round(3))
     if "peer" in options.parts:
-        table = run("peer", whole.index, options)
-        for _, sets in table.groupby(whole.channels > 1):
+        # The peer takes long on the others, and falls further behind.
+        small = whole.query("(n_train + n_test) * length <= 200_000")
+        table = run("peer", small.index, options)
+        for _, sets in table.groupby(small.channels > 1):
             ratios = sets.peer_seconds / sets.ours_seconds
             print(by_half(sets, index).round(4), ratios.describe().round(2))
 

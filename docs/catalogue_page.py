@@ -14,7 +14,7 @@ INTRODUCTION = """\
 Version {version} has {functions} functions, {tsfresh} of them tsfresh's, and {columns:,} columns
 for each channel. The cost is rough: microseconds for a series of 500 points in a batch, when the
 function is computed alone. [Time-series features](time-series.md) shows how to choose among them,
-and [the methods page](methods/time-series.md) defines the interval and kernel functions.
+and [the methods page](methods/time-series.md) defines the wide families.
 """
 
 

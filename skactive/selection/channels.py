@@ -1,21 +1,23 @@
-"""Choose channels, and pairs of them, by a permutation test of their features against the target.
+"""Choose the channels, and the pairs of them, whose features tell the target.
 
-Each is scored by the variance of its features that lies between classes, on average and at most
-within each family. It is kept if that passes what the best of all reaches under shuffled labels
-(Westfall and Young's max-T), so that one search in a hundred keeps any noise, however much there
-is.
+Channels are tested against the target, and the rest again against what the chosen ones leave
+unexplained, so that a channel that adds little, or only in company, is found too.
 """
 
 from collections.abc import Iterable
 from dataclasses import replace
-from itertools import combinations
+from functools import partial
+from itertools import combinations, compress
 
 import numpy as np
 import pandas as pd
 
-from skactive.inputs import Floats, Ints, Rng, parallel_map
+from skactive.inputs import Bools, Floats, Ints, Rng, parallel_map
+from skactive.selection.evidence import N_COPIES, SignTest, passes
 from skactive.selection.labelled import Labelled
+from skactive.selection.ridge import ALPHAS, RidgeFit, best_fit, gram_distances
 from skactive.selection.scaling import FeatureScaler
+from skactive.selection.weighing import weigh_distances
 from skactive.timeseries import TimeSeriesFeatures
 from skactive.timeseries.extraction import extract_pairs
 from skactive.timeseries.labelled_table import standardise
@@ -23,8 +25,9 @@ from skactive.timeseries.pairs import PAIR_FUNCTIONS
 from skactive.timeseries.panel import Panel
 from skactive.timeseries.settings import Functions, Source
 
-N_SHUFFLES, LEVEL = 300, 0.01
-MOST_ROWS = 500
+MOST_ROWS, N_ROUNDS = 400, 3
+#: So few channels cannot drown each other, so without evidence all are kept.
+FEW_CHANNELS = 4
 #: The catalogue's families, from those that suffice most often for their width.
 PRIORITY = [
     "intervals",
@@ -35,7 +38,8 @@ PRIORITY = [
     "steps",
     "shapes",
 ]
-N_TESTED_FAMILIES = 4
+#: Past this many series times channels, only so many families are tested.
+FULLY_TESTED, N_TESTED_FAMILIES = 2500, 4
 #: Many channels get fewer families each, to stay within this many columns.
 MOST_COLUMNS = 75_000
 #: Pairs are formed among this many channels, this many are tested, and this many are kept.
@@ -44,77 +48,97 @@ PAIRED_CHANNELS, TESTED_PAIRS, KEPT_PAIRS = 100, 200, 50
 PILOT_ROWS, PILOT_POINTS = 48, 256
 
 
-class PermutationTest:
-    """The contrasts of the true labels, and of shuffled ones."""
-
-    def __init__(self, data: Labelled, rng: Rng, n_shuffles: int = N_SHUFFLES) -> None:
-        units = _units(data)
-        labels = data.strata[np.unique(units, return_index=True)[1]]
-        shuffled = rng.permuted(np.tile(labels, (n_shuffles, 1)), axis=1)
-        members = np.vstack([labels, shuffled]).T[units, :, None] == np.unique(labels)
-        self.contrasts = (members / np.sqrt(members.sum(axis=0))).astype(np.float32)
-
-    def scores(self, blocks: Iterable[Floats]) -> Floats:
-        """Give the highest z-score among blocks of centred columns: the true one, then the null."""
-        best = np.full(self.contrasts.shape[1], -np.inf)
-        for block in (block for block in blocks if block.any()):
-            sums = block.T.astype(np.float32) @ self.contrasts.reshape(len(block), -1)
-            sums = sums.reshape(-1, *self.contrasts.shape[1:])
-            between = np.einsum("cpk,cpk->cp", sums, sums)
-            for values in (np.log(between.mean(axis=0) + 1e-9), np.log(between.max(axis=0) + 1e-9)):
-                best = np.fmax(best, (values - values[1:].mean()) / (values[1:].std() + 1e-6))
-        return np.where(np.isfinite(best), best, 0.0)
-
-
 def choose_channels(
     features: TimeSeriesFeatures, data: Labelled, rng: Rng
 ) -> tuple[TimeSeriesFeatures, pd.Series]:
     """Give the features of what is chosen, and each channel's share of the evidence."""
-    names, is_catalogue = features.channel_names_, features.functions is None
-    evidence = pd.Series(0.0, pd.Index(names, name="channel"), name="effect")
-    if len(names) == 1:
-        return features, evidence + 1
-    data = data[data.sample(MOST_ROWS)]
-    test, offered = PermutationTest(data, rng), features.sources_
-    tested = set(PRIORITY[:N_TESTED_FAMILIES]) if is_catalogue else None
-
-    def score(name: str) -> Floats:
-        if not (functions := _of_families(offered[name], tested)):
-            return test.scores([])
-        own = features.select({name: functions}).set_params(n_jobs=None, progress=False)
-        scaled = FeatureScaler(dtype=np.float32).fit_transform(own.table(data.panel))
-        families = own.blocks_["family"].repeat(own.blocks_["columns"]).to_numpy()
-        return test.scores(np.asarray(scaled)[:, families == f] for f in set(families) - {"static"})
-
-    shown = features.progress
-    scores = np.array(
-        list(parallel_map(score, names, features.n_jobs, shown, "Channels", "threads"))
+    names, offered, is_catalogue = (
+        features.channel_names_,
+        features.sources_,
+        features.functions is None,
     )
-    evidence[:], ranked = scores[:, 0].clip(0), np.argsort(-scores[:, 0], kind="stable")
-    kept = ranked[_passes(scores)[ranked]]
-    pairs: list[tuple[Source, Iterable[str]]] = list(offered.items())[len(names) :]
+    evidence = pd.Series(1.0, pd.Index(names, name="channel"), name="effect")
+    if len(names) == 1:
+        return features, evidence
+    # The Gram matrices of all channels are held at once.
+    data = data[data.sample(min(MOST_ROWS, int(5000 / np.sqrt(len(names)))))]
+    is_large = is_catalogue and len(data) * len(names) > FULLY_TESTED
+    grams = partial(
+        _grams, features, data.panel, set(PRIORITY[:N_TESTED_FAMILIES]) if is_large else None
+    )
+    found = parallel_map(grams, names, features.n_jobs, features.progress, "Channels", "threads")
+    evidence[:], kept = _test_channels(list(found), data, rng)
+    ranked = np.argsort(-evidence.to_numpy(), kind="stable")
+    pairs: dict[Source, Iterable[str]] = dict(list(offered.items())[len(names) :])
     if is_catalogue:
         aligned = replace(data, panel=features.aligned(data.panel))
         for pair, z in _related_pairs(aligned, np.sort(ranked[:PAIRED_CHANNELS]), rng):
             evidence.iloc[pair] = np.maximum(evidence.iloc[pair], z)
-            pairs.append(((names[pair[0]], names[pair[1]]), PAIR_FUNCTIONS))
-    if not kept.size:  # nothing speaks against any channel, unless pairs have shown which matter
-        paired = {name for pair, _ in pairs for name in pair} if is_catalogue else set()
-        kept = np.array([at for at in ranked if names[at] in paired or not paired])
-    families = None
+            pairs[names[pair[0]], names[pair[1]]] = PAIR_FUNCTIONS
+    if not kept.any() and not (is_catalogue and pairs):
+        usable = [at for at in ranked if offered[names[at]]]
+        kept[usable if len(usable) <= FEW_CHANNELS else usable[:1]] = True
+    chosen, families = ranked[kept[ranked]], None
     if is_catalogue:
-        families, kept = _affordable(offered[names[0]], kept)
-    sources = {names[at]: _of_families(offered[names[at]], families) for at in kept}
-    total = evidence.sum()
-    return features.select(sources | dict(pairs)), evidence / total if total else evidence
+        families, chosen = _affordable(offered[names[0]], chosen)
+    sources = {names[at]: _of_families(offered[names[at]], families) for at in chosen}
+    return features.select(pairs | sources), evidence / (evidence.sum() or 1.0)
+
+
+def _grams(
+    features: TimeSeriesFeatures, panel: Panel, families: set[str] | None, name: str
+) -> dict[str, Floats]:
+    """Give the inner products of a channel's scaled features by family, with a mean norm of one."""
+    if not (functions := _of_families(features.sources_[name], families)):
+        return {}
+    own = features.select({name: functions}).set_params(n_jobs=None, progress=False)
+    scaled = np.asarray(FeatureScaler(dtype=np.float32).fit_transform(own.table(panel)))
+    owners = own.blocks_["family"].repeat(own.blocks_["columns"]).to_numpy()
+    blocks = {f: scaled.compress(owners == f, axis=1) for f in pd.unique(owners) if f != "static"}
+    return {f: b @ b.T * (len(b) / np.vdot(b, b)) for f, b in blocks.items() if b.any()}
+
+
+def _test_channels(
+    grams: list[dict[str, Floats]], data: Labelled, rng: Rng
+) -> tuple[Floats, Bools]:
+    """Give each channel's highest z-score, and whether it passed."""
+    test = SignTest(data, data.targets.values, rng)
+    scores = np.array([test.of_grams(own.values()) for own in grams])
+    best, kept = scores[:, 0], passes(scores)
+    if not kept.any() and passes(scores.sum(axis=0, keepdims=True)):
+        return best, best > 0  # the evidence is spread thinly over many
+    for _ in range(N_ROUNDS - 1):
+        if kept.all() or not kept.any():
+            break
+        known, errors = _unexplained(list(compress(grams, kept)), data)
+        test, others = SignTest(data, errors, rng), np.flatnonzero(~kept)
+        # The product of two Gram matrices holds the products of their features.
+        blocks = ([*grams[at].values(), _centred(known * sum(grams[at].values()))] for at in others)
+        scores = np.array(list(map(test.of_grams, blocks)))
+        if not (added := passes(scores)).any():
+            break
+        kept[others[added]], best[others[added]] = True, scores[added, 0]
+    return best, kept
+
+
+def _unexplained(grams: list[dict[str, Floats]], data: Labelled) -> tuple[Floats, Floats]:
+    """Give the Gram matrix of weighed families, and its model's errors on rows left out."""
+    families = dict.fromkeys(family for own in grams for family in own)
+    summed = np.array([sum(own[f] for own in grams if f in own) for f in families])
+    summed /= np.einsum("fii->f", summed)[:, None, None] / len(data)
+    distances = np.array([gram_distances(gram / 2) for gram in summed])
+    weights = weigh_distances(distances, data.targets)[1]
+    kernel = np.exp(-0.5 * np.tensordot(weights, distances, 1))
+    fit = RidgeFit(kernel, best_fit(kernel, data.targets, ALPHAS)[1], data.targets)
+    return np.tensordot(weights, summed, 1), fit.errors
+
+
+def _centred(gram: Floats) -> Floats:
+    return np.asarray(gram - gram.mean(axis=0) - gram.mean(axis=1, keepdims=True) + gram.mean())
 
 
 def _of_families(functions: Functions, families: set[str] | None) -> list[str]:
     return [name for name, f in functions.items() if families is None or f.family in families]
-
-
-def _passes(scores: Floats) -> Floats:
-    return np.asarray(scores[:, 0] > np.quantile(scores[:, 1:].max(axis=0), 1 - LEVEL))
 
 
 def _affordable(functions: Functions, channels: Ints) -> tuple[set[str], Ints]:
@@ -124,16 +148,6 @@ def _affordable(functions: Functions, channels: Ints) -> tuple[set[str], Ints]:
     totals = widths[list(dict.fromkeys([*PRIORITY, *widths.index]))].cumsum()
     channels = channels[: MOST_COLUMNS // totals.iloc[0]]
     return set(totals.index[totals * len(channels) <= MOST_COLUMNS]), channels
-
-
-def _units(data: Labelled) -> Ints:
-    """Number what is shuffled as one: related rows of one class, in runs if they are too few."""
-    if data.groups is None:
-        return np.arange(len(data))
-    cells = pd.factorize(data.groups * (data.strata.max() + 1) + data.strata)[0]
-    n_runs = 1 if cells.max() >= 15 else -(-32 // (cells.max() + 1))
-    runs = pd.Series(cells).groupby(cells).cumcount() * n_runs // np.bincount(cells)[cells]
-    return np.asarray(pd.factorize(cells * n_runs + runs)[0])
 
 
 def _related_pairs(data: Labelled, channels: Ints, rng: Rng) -> list[tuple[Ints, float]]:
@@ -148,12 +162,12 @@ def _related_pairs(data: Labelled, channels: Ints, rng: Rng) -> list[tuple[Ints,
         if len(rows) == len(data):
             return []
         data = data[np.setdiff1d(np.arange(len(data)), rows)]  # the pilot's rows chose them
-    scores = _score_pairs(data, pairs, rng, N_SHUFFLES)
+    scores = _score_pairs(data, pairs, rng, N_COPIES)
     ranked = np.argsort(-scores[:, 0], kind="stable")
-    return [(pairs[at], scores[at, 0]) for at in ranked[_passes(scores)[ranked]][:KEPT_PAIRS]]
+    return [(pairs[at], scores[at, 0]) for at in ranked[passes(scores)[ranked]][:KEPT_PAIRS]]
 
 
-def _score_pairs(data: Labelled, pairs: Ints, rng: Rng, n_shuffles: int) -> Floats:
+def _score_pairs(data: Labelled, pairs: Ints, rng: Rng, n_copies: int) -> Floats:
     """Test what pairs show beyond surrogates, whose second channel is another series' of the class.
 
     Otherwise any channel would seem related to one that differs between classes by itself.
@@ -170,7 +184,7 @@ def _score_pairs(data: Labelled, pairs: Ints, rng: Rng, n_shuffles: int) -> Floa
     real, surrogate = np.split(
         extract_pairs(doubled, both, list(PAIR_FUNCTIONS.values())), 2, axis=1
     )
-    test = PermutationTest(data, rng, n_shuffles)
+    test = SignTest(data, data.targets.values, rng, n_copies)
     return np.array(
-        [test.scores([standardise(excess)]) for excess in (real - surrogate).swapaxes(0, 1)]
+        [test.of_columns(standardise(excess)) for excess in (real - surrogate).swapaxes(0, 1)]
     )

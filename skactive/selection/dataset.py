@@ -22,6 +22,7 @@ from skactive.selection.scaling import FeatureScaler
 from skactive.selection.trials import SearchProblem
 from skactive.timeseries import TimeSeriesFeatures, describe_functions, describe_table
 from skactive.timeseries.catalogue import CATALOGUE_VERSION
+from skactive.timeseries.landmarks import series_landmarks
 from skactive.timeseries.panel import Panel, check_series
 
 #: The default classifier's time is cubic in the series, and this many tell sets apart.
@@ -95,9 +96,10 @@ class Dataset:
         }
         classes = self.data.strata
         statistics = describe_functions(self.table, classes, self.features.column_functions_)
-        return Description(
-            describe_table(self.table, classes), statistics.loc[self.names], provenance
-        )
+        columns = self.features.column_functions_
+        landmarks = series_landmarks(self.data.panel, self.table, columns, classes)
+        described = pd.concat([landmarks, describe_table(self.table, classes)])
+        return Description(described, statistics.loc[self.names], provenance)
 
     def thinned(self, fold: Split) -> Split:
         """Cut each side of a fold to what a trial of the default model takes."""

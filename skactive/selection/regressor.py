@@ -38,6 +38,8 @@ class KernelForestRegressor(PairedScoreMixin, RegressorMixin, KernelModel):
     ----------
     alpha_ : float
         The penalty in use.
+    sharpness_ : float
+        The factor on deviations from the mean: 1, unless a search has found less to do better.
     forest_ : ExtraTreesRegressor or None
 
     Examples
@@ -94,33 +96,34 @@ class KernelForestRegressor(PairedScoreMixin, RegressorMixin, KernelModel):
         ndarray of shape (n_rows,)
             The predictions.
         """
-        smooth = self._outputs(X := self._check(X))[:, 0]
-        if self.forest_ is None:
-            return smooth
-        share = len(self.X_fit_) / self.n_rows_ / 2
-        rough = self.forest_.predict(self._for_trees(X)) * self._unit + self._level
-        return np.asarray(smooth + share * (rough - smooth))
+        values = self._outputs(X := self._check(X))[:, 0] - self.mean_
+        if self.forest_ is not None:
+            rough = self.forest_.predict(self._for_trees(X)) * self._unit
+            values += len(self.X_fit_) / self.n_rows_ / 2 * (rough - values)
+        return np.asarray(self.mean_ + self.sharpness_ * values)
 
     def _code(self, y: Array) -> Floats:
         return y[:, None]
 
     def _finish(self, fit: RidgeFit, is_weighted: bool) -> None:
-        self.forest_ = None
+        y = fit.targets.values[:, 0]
+        self.mean_ = np.average(y, weights=fit.targets.weights)
+        self.forest_, self.sharpness_ = None, 1.0
         if not self.n_estimators:
             return
-        rng, y = as_generator(self.random_state), fit.targets.values[:, 0]
+        rng = as_generator(self.random_state)
         spreads = self.X_fit_.std(axis=0).astype(float)
         # Weighted sampling without replacement, by Efraimidis and Spirakis's keys
         keys = spreads**2 / rng.exponential(size=len(spreads))
         self._columns = np.argsort(-keys)[:_TREE_COLUMNS]
         # Trees take small differences, in a column or the target, for ties.
         self._spreads = np.where(spreads > 0, spreads, 1.0)[self._columns]
-        self._level, self._unit = y.mean(), y.std() or 1.0
+        self._unit = y.std() or 1.0
         forest = ExtraTreesRegressor(
             self.n_estimators, max_features=0.1, random_state=draw_seed(rng)
         )
         columns = self._for_trees(self.X_fit_)
-        self.forest_ = forest.fit(columns, (y - self._level) / self._unit, fit.targets.weights)
+        self.forest_ = forest.fit(columns, (y - self.mean_) / self._unit, fit.targets.weights)
 
     def _for_trees(self, X: Floats) -> Floats:
         return np.asarray(X[:, self._columns] / self._spreads)

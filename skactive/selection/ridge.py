@@ -97,12 +97,16 @@ def kernel_width(distances: Floats) -> float:
 
 def own_distances(rows: Floats) -> Floats:
     """Square the distances among rows, by one symmetric product."""
-    distances = rows @ rows.T
-    norms = distances.diagonal().copy()
-    distances *= -2
-    distances += norms
-    distances += norms[:, None]
-    return distances
+    return gram_distances(rows @ rows.T)
+
+
+def gram_distances(gram: Floats) -> Floats:
+    """Turn inner products into squared distances, in place."""
+    norms = gram.diagonal().copy()
+    gram *= -2
+    gram += norms
+    gram += norms[:, None]
+    return gram
 
 
 def predict_from_distances(distances: Floats, targets: Floats, alpha: float) -> Floats:

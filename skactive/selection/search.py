@@ -608,10 +608,10 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         self._examples = copy.deepcopy(
             sample.panel[sample.sample(int(np.clip(2**21 / points, 8, 64)))]
         )
+        if self._weighs():
+            self.best_estimator_[-1].sharpness_ *= self._tempering
         if not data.is_regression:
             self.classes_ = np.unique(sample.y)
-            if self._weighs():
-                self.best_estimator_[-1].sharpness_ *= self._tempering
 
     def _answer(self, method: str, X: Rows) -> Array:
         """Extract and predict in chunks, so that memory does not grow with the series."""

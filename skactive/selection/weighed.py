@@ -21,7 +21,7 @@ from skactive.timeseries import TimeSeriesFeatures
 
 #: The series on which families are weighed; the time is cubic in them.
 WEIGHING_ROWS = 1000
-_TEMPERINGS = np.geomspace(1, 1 / 32, 21)
+_TEMPERINGS = np.linspace(1, 0.02, 50)
 
 
 class WeighedFeatures:
@@ -73,9 +73,9 @@ class WeighedTrials:
 
     @property
     def tempering(self) -> float:
-        """The factor on log probabilities that suits the folds.
+        """The factor that suits the folds, on log probabilities or on deviations from the mean.
 
-        The model's own calibration is too sure, since the weights were fitted to the same errors.
+        The model's own tuning is too sure, since the weights were fitted to the same errors.
         """
         return float(_TEMPERINGS[self.likelihoods.argmax()])
 
@@ -88,10 +88,13 @@ class WeighedTrials:
         weighed = WeighedFeatures(self.dataset.features.blocks_, table[train], known)
         model = fit_sample(self.model, weighed.scaled, known)
         scaled = np.asarray(weighed.scaler.transform(table[test].compress(weighed.kept, axis=1)))
+        weights = unseen.targets.weights[:, None]
         if is_classifier(model):
-            wanted = softened(unseen.y[:, None] == model.classes_, len(data))
-            wanted *= 1 if unseen.weights is None else unseen.weights[:, None]
+            wanted = weights * softened(unseen.y[:, None] == model.classes_, len(data))
             logs = np.log(model.predict_proba(scaled) + 1e-300)
             self.likelihoods += log_likelihoods(logs, wanted, _TEMPERINGS)
+        else:
+            shrunk = model.mean_ + np.outer(model.predict(scaled) - model.mean_, _TEMPERINGS)
+            self.likelihoods -= (weights * (shrunk - unseen.y[:, None]) ** 2).sum(axis=0)
         scorer = check_scoring(model, self.scoring)
         return score_weighted(scorer, model, scaled, unseen.y, unseen.weights)

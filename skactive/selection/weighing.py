@@ -2,12 +2,14 @@
 
 Each family has its own squared distances, with a mean of one, and the kernel uses their weighted
 mean. Weights start from each family's error alone. They then follow the gradient of the error of
-all together, so that a family that adds something new gains on one that repeats another.
+all together, so that a family that adds something new gains on one that repeats another. Within a
+family, a column counts by the share of its variance that the target explains.
 """
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import orth
 from scipy.optimize import minimize
 from scipy.special import softmax
 
@@ -21,6 +23,8 @@ STIFFNESS = 1.0
 N_STEPS = 8
 #: The lightest families, up to this weight in all, are dropped, and need not be computed.
 NEGLIGIBLE = 0.05
+#: Of a family's weight, this share is spread evenly, for columns that matter only jointly.
+_EVEN_SHARE = 0.1
 _ALPHAS = (1e-3, 0.1, 3.0)
 
 
@@ -39,11 +43,28 @@ def weigh_families(scaled: Floats, families: Ints, targets: Targets) -> Weighing
     for family in range(n_families):
         distances[family] = own_distances(scaled.compress(families == family, axis=1))
     means = distances.mean(axis=(1, 2), dtype=float)
-    varies = means > 0
-    distances /= np.where(varies, means, 1)[:, None, None].astype(np.float32)
-    alone = np.array([best_fit(np.exp(-0.5 * d), targets, _ALPHAS) for d in distances])
+    means[means <= 0] = 1.0
+    distances /= means[:, None, None].astype(np.float32)
+    errors, weights = weigh_distances(distances, targets)
+    relevance = _relevance(scaled, families, targets)
+    return Weighing(errors, weights, (weights / means)[families] * relevance)
+
+
+def _relevance(scaled: Floats, families: Ints, targets: Targets) -> Floats:
+    """Give each column its squared correlation ratio, over the mean of its family's."""
     centred = targets.values - np.average(targets.values, axis=0, weights=targets.weights)
-    errors, weights = alone[:, 0] / targets.loss(centred), np.zeros(n_families)
+    root = np.sqrt(targets.weights)[:, None]
+    explained = np.square((orth(centred * root) * root).T.astype(scaled.dtype) @ scaled).sum(axis=0)
+    means = np.bincount(families, explained) / np.bincount(families, scaled.any(axis=0)).clip(1)
+    return np.asarray(_EVEN_SHARE + (1 - _EVEN_SHARE) * explained / (means[families] + 1e-30))
+
+
+def weigh_distances(distances: Floats, targets: Targets) -> tuple[Floats, Floats]:
+    """Give the error and the weight of each matrix of squared distances, whose mean is one."""
+    varies = np.asarray(distances.any(axis=(1, 2)))
+    alone = np.array([best_fit(np.exp(-0.5 * d), targets, _ALPHAS)[0] for d in distances])
+    centred = targets.values - np.average(targets.values, axis=0, weights=targets.weights)
+    errors, weights = alone / targets.loss(centred), np.zeros(len(distances))
     if varies.sum() > 1 and centred.any():
         start = -POWER * np.log(errors[varies])
         weights[varies] = _refine(distances if varies.all() else distances[varies], start, targets)
@@ -51,8 +72,7 @@ def weigh_families(scaled: Floats, families: Ints, targets: Targets) -> Weighing
         weights[varies.argmax()] = 1.0
     lightest = np.argsort(weights)
     weights[lightest[weights[lightest].cumsum() <= NEGLIGIBLE]] = 0.0
-    weights /= weights.sum()
-    return Weighing(errors, weights, (weights / np.where(varies, means, 1))[families])
+    return errors, weights / weights.sum()
 
 
 def _refine(distances: Floats, start: Floats, targets: Targets) -> Floats:

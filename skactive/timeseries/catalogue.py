@@ -17,6 +17,11 @@ CATALOGUE: dict[str, FeatureFunction] = {
 }
 
 
+def kind_of(function: FeatureFunction) -> str:
+    """Name the module that declares a function."""
+    return function.compute.__module__.rpartition(".")[2]
+
+
 def feature_catalogue() -> pd.DataFrame:
     """List the functions that :class:`TimeSeriesFeatures` computes by default.
 
@@ -37,7 +42,7 @@ def feature_catalogue() -> pd.DataFrame:
     """
     table = pd.DataFrame(index=pd.Index(list(CATALOGUE), name="name"))
     functions = list(CATALOGUE.values())
-    table["kind"] = [function.compute.__module__.rpartition(".")[2] for function in functions]
+    table["kind"] = list(map(kind_of, functions))
     table["family"] = [function.family for function in functions]
     table["source"] = [function.source for function in functions]
     table["columns"] = [len(function.parameters) for function in functions]

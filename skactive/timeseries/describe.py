@@ -4,12 +4,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from narwhals.stable.v2.dependencies import is_into_dataframe
+from scipy.sparse import issparse
 from scipy.special import entr
 from sklearn.tree import DecisionTreeRegressor
 
-from skactive.inputs import Array, Rows, paired
+from skactive.inputs import Array, Rows, as_frame, as_rows, n_rows, paired, take_rows
 from skactive.linalg import solve_ridge
 from skactive.timeseries import labelled_table as measures
+from skactive.timeseries.landmarks import series_landmarks
 from skactive.timeseries.panel import check_series
 from skactive.timeseries.transformer import TimeSeriesFeatures
 
@@ -20,7 +23,7 @@ _BINS = 4
 
 
 def describe_dataset(X: Rows, y: Any, *, n_jobs: int | None = None) -> pd.Series:
-    """Describe a labelled set of series by meta-features of its feature table.
+    """Describe a labelled set of series by landmarks, its shape, and its feature table.
 
     Counts cover the whole data set. The rest is measured on at most 256 series, taken evenly from
     each class, and only those are extracted. A measure that is undefined, such as a correlation
@@ -38,7 +41,8 @@ def describe_dataset(X: Rows, y: Any, *, n_jobs: int | None = None) -> pd.Series
     Returns
     -------
     pandas.Series
-        Finite simple, statistical, information-theoretic, model-based and landmarking measures.
+        How each family of functions and each plain view does, relative to the families' mean; the
+        length and roughness; and the measures of :func:`describe_table`. All are finite.
 
     Examples
     --------
@@ -51,17 +55,19 @@ def describe_dataset(X: Rows, y: Any, *, n_jobs: int | None = None) -> pd.Series
     """
     panel = check_series(X)
     rows, classes, class_sizes = measures.sample_rows(paired(X, y), len(panel))
-    sample = TimeSeriesFeatures(n_jobs=n_jobs).fit_transform(panel[rows])
-    return _describe(np.asarray(sample), classes, class_sizes)
+    features = TimeSeriesFeatures(n_jobs=n_jobs).fit(panel := panel[rows])
+    table = features.table(panel)
+    landmarks = series_landmarks(panel, table, features.column_functions_, classes)
+    return pd.concat([landmarks, _describe(table, classes, class_sizes)])
 
 
 def describe_table(table: Any, y: Any) -> pd.Series:
-    """Compute the meta-features of :func:`describe_dataset` from a table already extracted.
+    """Describe a table by its size, and by statistics, entropies, a tree and simple models.
 
     Parameters
     ----------
-    table : array-like of shape (n_rows, n_features)
-        The features.
+    table : table or sparse matrix of shape (n_rows, n_features)
+        The features. Text counts by the frequency of its levels, and a list of texts as one column.
     y : array-like of shape (n_rows,)
         Classes, or numbers, which are cut into quintiles.
 
@@ -76,11 +82,29 @@ def describe_table(table: Any, y: Any) -> pd.Series:
     >>> describe_table([[0, 5], [1, 5], [8, 5], [9, 5]], list("aabb"))["constant_share"].item()
     0.5
     """
-    table, y = np.asarray(table), paired(table, y)
-    if table.ndim != 2 or not table.size:
-        raise ValueError(f"Expected a table with rows and columns; got shape {table.shape}.")
-    rows, classes, class_sizes = measures.sample_rows(y, len(table))
-    return _describe(table[rows].astype(float, copy=False), classes, class_sizes)
+    y, table = paired(table, y), as_rows(table)
+    if not n_rows(table):
+        raise ValueError("Expected a table with rows and columns; got no rows.")
+    rows, classes, class_sizes = measures.sample_rows(y, n_rows(table))
+    return _describe(_as_numbers(take_rows(table, rows)), classes, class_sizes)
+
+
+def _as_numbers(sample: Rows) -> Array:
+    sample = sample.toarray() if issparse(sample) else sample
+    if not is_into_dataframe(sample):
+        sample = np.asarray(sample, dtype=None if hasattr(sample, "dtype") else object)
+        if sample.dtype.kind in "biuf" and sample.ndim == 2 and sample.size:
+            return sample.astype(float, copy=False)
+        if not sample.size or (sample.ndim != 2 and not isinstance(sample.flat[0], str)):
+            raise ValueError(f"Expected a table with rows and columns; got shape {sample.shape}.")
+        sample = pd.DataFrame(sample)
+    columns = []
+    for _, column in as_frame(sample).infer_objects().items():
+        if column.dtype.kind not in "biuf":
+            levels = column.astype(str).where(column.notna())
+            column = levels.map(levels.value_counts().rank(method="first"))
+        columns.append(column.to_numpy(float, na_value=np.nan))
+    return np.column_stack(columns)
 
 
 def _describe(sample: Array, classes: Array, class_sizes: Array) -> pd.Series:

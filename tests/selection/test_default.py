@@ -23,6 +23,7 @@ from skactive import (
     MetaWarmStart,
     TimeSeriesFeatures,
     compare_searches,
+    make_windows,
 )
 from skactive.selection.ridge import RidgeFit, Targets
 from skactive.selection.weighing import weigh_families
@@ -109,6 +110,23 @@ def test_classes_that_differ_only_in_a_lag_between_two_channels(n_channels, opti
     search = FeatureSetSearch(random_state=0, **options).fit(X[:80], y[:80])
     assert search.score(X[80:], y[80:]) > 0.95
     assert search.best_channels_ == ["dim_1", "dim_3"]
+
+
+@pytest.mark.parametrize("joins", [lambda a, b: a + 0.2 * b, lambda a, b: a * (1 + b)])
+def test_a_channel_that_adds_little_or_only_in_company_is_kept(joins):
+    rng = np.random.default_rng(0)
+    levels = rng.normal(size=(200, 8))
+    X = levels[..., None] + 0.1 * rng.normal(size=(200, 8, 20))
+    search = FeatureSetSearch(task="regression", random_state=0)
+    assert search.fit(X, joins(levels[:, 2], levels[:, 5])).best_channels_ == ["dim_2", "dim_5"]
+
+
+def test_noise_channels_of_overlapping_windows_are_dropped():
+    rng, state = np.random.default_rng(0), np.arange(4000) // 100 % 2
+    frame = pd.DataFrame(rng.normal(size=(4000, 6)), columns=list("abcdef"))
+    frame = frame.assign(c=frame["c"] * (1 + state), state=state, machine=np.arange(4000) // 400)
+    windows = make_windows(frame, 40, 10, "machine", labels="state")
+    assert FeatureSetSearch(random_state=0).fit(*windows).best_channels_ == ["c"]
 
 
 def test_a_static_column_that_flips_the_meaning_of_the_series():

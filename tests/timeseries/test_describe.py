@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
+from scipy.sparse import csr_array
 from sklearn.feature_selection import f_classif
 from sklearn.metrics import mutual_info_score
 from sklearn.model_selection import LeaveOneOut, cross_val_score
@@ -63,7 +64,33 @@ def test_series_are_described_as_their_table_is():
     assert len(described) >= 43
     assert described["n_rows"] == pd.notna(y).sum() > 256
     expected = describe_table(TimeSeriesFeatures().fit_transform(X), y)
-    pd.testing.assert_series_equal(described, expected)
+    pd.testing.assert_series_equal(described[expected.index], expected)
+
+
+def test_landmarks_say_which_family_suits_the_data():
+    rng, y = np.random.default_rng(0), np.arange(60) % 2
+    noise, t = rng.normal(size=(60, 64)), np.arange(64) + rng.uniform(0, 50, (60, 1))
+    step = describe_dataset(noise + y[:, None] * np.sign(np.arange(64) - 31.5), y)
+    pitch = describe_dataset(noise + np.sin((0.5 + y[:, None]) * t), y)
+    assert (
+        step["family_intervals"] < 0 < step["family_spectrum_intervals"] - step["family_intervals"]
+    )
+    assert pitch["family_spectrum_intervals"] < 0 < pitch["family_intervals"]
+    assert step["view_raw"] < step["view_sorted"]
+    assert step.filter(like="family_").mean() == pytest.approx(0, abs=1e-9)
+    assert describe_dataset(noise, y)[["length", "roughness"]].tolist() == pytest.approx(
+        [64, 2**0.5], rel=0.05
+    )
+
+
+def test_a_table_may_hold_text_or_be_sparse():
+    frame = pd.DataFrame({"size": [1.0, 2, None, 9], "kind": ["a", "a", "b", None]})
+    assert describe_table(frame, list("aabb"))[["n_columns", "missing_share"]].tolist() == [2, 0.25]
+    dense = np.eye(4)
+    assert describe_table(csr_array(dense), list("aabb")).equals(
+        describe_table(dense, list("aabb"))
+    )
+    assert describe_table(["one", "two", "three"], [0, 1, 1])["n_rows"] == 3
 
 
 def test_names_of_classes_and_units_do_not_matter():

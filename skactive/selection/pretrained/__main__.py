@@ -18,7 +18,7 @@ from skactive.selection.pretrained import KINDS
 #: For each kind: the most series taken from a data set, and the arguments of the collection.
 RECIPES: dict[str, tuple[int, dict[str, Any]]] = {
     "kernel": (150, {"estimator": SVC(), "n_sets": 300, "cv": 5}),
-    "forest": (100, {"estimator": RandomForestClassifier(10), "n_sets": 50, "cv": 2}),
+    "forest": (100, {"estimator": RandomForestClassifier(10), "n_sets": 80, "cv": 2}),
 }
 
 
