@@ -37,6 +37,12 @@ def fit_meta(past, space, sign=1, descriptions=None):
     return meta.fit(past[space.names], sign * past["target"], past["task"], descriptions)
 
 
+def shuffled(past, seed):
+    """An irrelevant past: each task's results in a random order."""
+    rng = np.random.default_rng(seed)
+    return past.assign(target=past.groupby("task")["target"].transform(rng.permutation))
+
+
 def best_in_order(past, new, space):
     """The settings that the past tried, by their mean standardised result."""
     by_task = past.groupby("task")["target"]
@@ -62,6 +68,7 @@ def areas(table, space, task, seed, descriptions):
         "cold": designer(),
         "warm": designer(meta),
         "negated": designer(fit_meta(past, space, sign=-1)),
+        "shuffled": designer(fit_meta(shuffled(past, seed), space)),
         "in order": best_in_order(past, new, space),
     }
     if descriptions is not None:

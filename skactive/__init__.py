@@ -8,6 +8,7 @@ from skactive.design.classical import latin_hypercube_design as latin_hypercube_
 from skactive.design.classical import optimal_design as optimal_design
 from skactive.design.classical import sobol_design as sobol_design
 from skactive.design.sequential import BayesianDesigner as BayesianDesigner
+from skactive.design.tuning import BayesianSearchCV as BayesianSearchCV
 from skactive.design.warm import add_past_task as add_past_task
 from skactive.evaluation import Comparison as Comparison
 from skactive.evaluation import compare_designers as compare_designers

@@ -24,12 +24,15 @@ class Code:
     def apply(self, entries: pd.Series) -> Floats:
         if self.values is None:
             return np.where(entries.isna(), np.nan, entries.isin([self.level]))
-        try:
-            numbers = entries.to_numpy(float, na_value=np.nan)
-        except ValueError as error:
-            raise ValueError(f"Column {self.column!r} held numbers in fit: {error}.") from error
+        numbers = self.numbers(entries)
         ranks = np.interp(numbers, self.values, np.linspace(0, 1, len(self.values)))
         return np.where(np.isnan(numbers), np.nan, ranks)
+
+    def numbers(self, entries: pd.Series) -> Floats:
+        try:
+            return np.asarray(entries.to_numpy(float, na_value=np.nan))
+        except ValueError as error:
+            raise ValueError(f"Column {self.column!r} held numbers in fit: {error}.") from error
 
     def describe(self, threshold: float, above: bool) -> str:
         """Put one side of a split into words."""
@@ -54,9 +57,8 @@ class Coding:
             if len(seen) and pd.api.types.infer_dtype(seen) in _NUMERIC:
                 self.codes.append(Code(column, values=np.sort(seen.to_numpy(float))))
             else:
-                if (
-                    len(seen) > _MOST_LEVELS
-                ):  # such as ids: a level that occurs once teaches nothing
+                # Such as ids: a level that occurs once teaches nothing.
+                if len(seen) > _MOST_LEVELS:
                     seen = entries[entries.duplicated()].dropna().drop_duplicates()
                 self.codes.extend(Code(column, level=level) for level in seen)
 

@@ -5,6 +5,7 @@ import os
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, Self
 
+import joblib
 import numpy as np
 import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
@@ -12,14 +13,13 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array
 from sklearn.utils.validation import check_is_fitted
 
-from skactive.inputs import Floats, Ints, Rows, Seed, check_count, draw_seed, paired
+from skactive.inputs import Floats, Rows, Seed, check_count, draw_seed, paired
 from skactive.inputs.plotting import Axes
 from skactive.meta import display, storage
-from skactive.meta.coding import Coding
-from skactive.meta.columns import ColumnModel
-from skactive.meta.responses import Responses
+from skactive.meta.past import PastModel
+from skactive.meta.similarity import Mixture
 from skactive.meta.tasks import PastTask, checked_frame, split_tasks
-from skactive.meta.trees import MetaTrees, Node, grow_sampling_tree, walk
+from skactive.meta.trees import Node, walk
 
 _MOST_TREES = 10_000
 
@@ -27,9 +27,10 @@ _MOST_TREES = 10_000
 class MetaWarmStart(BaseEstimator):
     """Learn from past tasks which settings are likely to do well on a new one.
 
-    A meta tree splits the past tasks by their meta-features into groups that respond alike. Each
-    of its leaves is the root of a sampling tree, which splits what was tried on those tasks by
-    how it scored (Ryoo et al., 2023). Scores are standardised within each task first, so that
+    Meta trees split the past tasks by their meta-features into groups that respond alike. Each
+    leaf is the root of a sampling tree, which splits what was tried by how it scores on those
+    tasks (Ryoo et al., 2023). Leaving each task out in turn shows how far the meta-features can be
+    trusted, and :meth:`worth` reports it. Scores are standardised within each task first, so that
     neither their units nor a task's difficulty matter.
 
     Parameters
@@ -38,8 +39,8 @@ class MetaWarmStart(BaseEstimator):
         The direction of the scores given to ``fit``.
     random_state : int, RandomState, Generator or None, default=None
         Seeds the trees.
-    n_meta_trees : int, default=25
-        How many meta trees weigh the past tasks. The first is the one that is shown.
+    n_meta_trees : int, default=100
+        How many meta trees weigh the past tasks. A shallow one is shown for them.
 
     Attributes
     ----------
@@ -49,6 +50,10 @@ class MetaWarmStart(BaseEstimator):
         The columns of ``X`` that any task had.
     n_features_in_ : int
         Their number.
+    past_ : PastModel
+        The model of those tasks, which searches and designers read.
+    meta_features_ : list
+        The names of the meta-features that any task had.
 
     See Also
     --------
@@ -71,7 +76,7 @@ class MetaWarmStart(BaseEstimator):
     """
 
     def __init__(
-        self, greater_is_better: bool = True, random_state: Seed = None, *, n_meta_trees: int = 25
+        self, greater_is_better: bool = True, random_state: Seed = None, *, n_meta_trees: int = 100
     ) -> None:
         self.greater_is_better = greater_is_better
         self.random_state = random_state
@@ -197,8 +202,55 @@ class MetaWarmStart(BaseEstimator):
         Series of shape (n_tasks,)
             Indexed by task.
         """
-        weights = self._weights(meta_features)
+        weights = self.mixture(meta_features).weights
         return pd.Series(weights, index=self._task_index(), name="weight")
+
+    def mixture(self, meta_features: Any = None) -> Mixture:
+        """Give the blend of past tasks that ``predict`` and a designer start from.
+
+        Parameters
+        ----------
+        meta_features : dict or Series, optional
+            What describes the new task.
+
+        Returns
+        -------
+        Mixture
+            The tasks' ``weights``, and the ``trend`` that is added to them, which sums to zero.
+        """
+        check_is_fitted(self)
+        key, (known, mixture) = joblib.hash(meta_features), self.past_.last_mixture
+        if mixture is None or key != known:  # a designer asks at every step
+            mixture = self.past_.mixture(self._description(meta_features))
+            self.past_.last_mixture = key, mixture
+        return Mixture(*map(np.copy, mixture))
+
+    def worth(self) -> pd.DataFrame:
+        """Estimate what this past is worth to a new task, by predicting each task from the others.
+
+        Near copies among the tasks flatter it.
+
+        Returns
+        -------
+        DataFrame of shape (n_tasks, 2)
+            The rank correlation of each task's scores with that prediction,
+            ``without_meta_features`` and ``with_meta_features``. It is NaN if either is constant.
+        """
+        check_is_fitted(self)
+        return self.past_.worth().set_axis(self._task_index())
+
+    def meta_feature_importances(self) -> pd.Series:
+        """Say which meta-features the model leans on.
+
+        Returns
+        -------
+        Series
+            Shares that sum to one, the largest first; all zero if none has earned any trust.
+        """
+        check_is_fitted(self)
+        trees = self.past_.meta_trees
+        shares = pd.Series(dtype=float) if trees is None else trees.helpfulness()
+        return shares.sort_values(ascending=False).rename("importance")
 
     def predict(self, X: Rows, meta_features: Any = None, column_features: Rows = None) -> Floats:
         """Estimate how rows would score on a new task.
@@ -217,14 +269,14 @@ class MetaWarmStart(BaseEstimator):
         ndarray of shape (n_rows,)
             Scores standardised within the task. Higher is better, whatever ``greater_is_better``.
         """
-        weights = self._weights(meta_features)
+        blend = self.mixture(meta_features).total
         X = self._table(X, match_width=True)
-        coded, centre = self._coding.apply(X), self._responses.centre
-        scores = self._responses.predict(coded) @ weights
-        for column, change in self._revisions(weights, column_features).items():
-            if column in self._numeric:
-                position = self._numeric[column]
-                scores += change * np.nan_to_num(coded[:, position] - centre[position])
+        scores = self.past_.responses.predict(X) @ blend
+        codes = {code.column: code for code in self.past_.coding.codes if code.values is not None}
+        for column, change in self._revisions(blend, column_features).items():
+            if column in codes and column in X.columns:
+                usual = np.nanmean(codes[column].apply(self.past_.runs[column]))
+                scores += change * np.nan_to_num(codes[column].apply(X[column]) - usual)
             elif column in X.columns and X[column].isin([0, 1]).all():
                 scores += change * (X[column].to_numpy(float) - 0.5)
         return np.asarray(scores)
@@ -243,8 +295,8 @@ class MetaWarmStart(BaseEstimator):
             Higher is better.
         """
         check_is_fitted(self)
-        coded = self._coding.apply(self._table(X, match_width=True))
-        return pd.DataFrame(self._responses.predict(coded), columns=self._task_index())
+        scores = self.past_.responses.predict(self._table(X, match_width=True))
+        return pd.DataFrame(scores, columns=self._task_index())
 
     def column_effects(self, meta_features: Any = None, column_features: Rows = None) -> pd.Series:
         """Estimate what switching each indicator on adds to a new task's standardised score.
@@ -263,12 +315,12 @@ class MetaWarmStart(BaseEstimator):
         Series
             Indexed by column.
         """
-        weights = self._weights(meta_features)
+        weights = self.mixture(meta_features).total
         revisions = self._revisions(weights, column_features)
         return self._mean_effects(weights).add(revisions, fill_value=0.0).rename("effect")
 
     def sampling_leaves(self, meta_features: Any = None) -> list[Node]:
-        """List the leaves of the sampling tree under a new task's meta leaf.
+        """List the leaves of the sampling tree for a new task's blend of past ones.
 
         Each has the ``path`` of conditions that leads to it, and the ``mean`` standardised score
         and the ``count`` of the past rows in it.
@@ -283,9 +335,8 @@ class MetaWarmStart(BaseEstimator):
         list of Node
             The leaves.
         """
-        check_is_fitted(self)
-        members = self._meta_trees.neighbours(self._description(meta_features))
-        return [node for node in self._sampling_nodes(members) if node.is_leaf]
+        blend = self.mixture(meta_features).total
+        return [node for node in self.past_.sampling_nodes(blend) if node.is_leaf]
 
     def export_text(self, max_depth: int = 3) -> str:
         """Write out the meta tree and, down to ``max_depth``, the sampling tree of each leaf.
@@ -328,7 +379,7 @@ class MetaWarmStart(BaseEstimator):
             Where to write.
         """
         check_is_fitted(self)
-        storage.write(path, self.get_params() | {"random_state": self._seed}, self.tasks_)
+        storage.write(path, self.get_params() | {"random_state": self.past_.seed}, self.tasks_)
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
@@ -364,46 +415,18 @@ class MetaWarmStart(BaseEstimator):
         seed = self.random_state
         if not isinstance(seed, int):
             seed = draw_seed(seed)
-        records = list(tasks.values())
-        pooled = pd.concat([task.X for task in records], ignore_index=True)
-        coding = Coding(pooled)
-        if not coding.codes:
-            raise ValueError("X holds no value.")
-        rows = np.split(coding.apply(pooled), np.cumsum([len(task.y) for task in records])[:-1])
-        responses = Responses(rows, [task.standardized for task in records], seed)
-        descriptions = pd.DataFrame([task.meta_features for task in records])
-        self._meta_trees = MetaTrees(descriptions, responses.profiles(), n_trees, seed)
-        self._seed, self._coding, self._responses = seed, coding, responses
-        self._numeric = {c.column: at for at, c in enumerate(coding.codes) if c.values is not None}
-        self.tasks_ = tasks
-        self.columns_ = pooled.columns.to_list()
+        self.past_ = past = PastModel(dict(tasks), n_trees, seed)
+        self.tasks_, self.columns_ = tasks, past.runs.columns.to_list()
+        self.meta_features_ = list(dict.fromkeys(c.column for c in past.description_coding.codes))
         self.n_features_in_ = len(self.columns_)
-        self._column_model = self._fit_column_model()
         return self
 
-    def _fit_column_model(self) -> ColumnModel | None:
-        effects = self._responses.effects
-        # Leave one task out: a task's own effects would leak into its inputs.
-        others = self._meta_trees.weights_among_tasks()
-        np.fill_diagonal(others, 0.0)
-        elsewhere = others @ effects / (others.sum(axis=1, keepdims=True) + 1e-12)
-        statistics, expected, observed = [], [], []
-        for number, task in enumerate(self.tasks_.values()):
-            usable = task.column_features.index.intersection(task.X.columns)
-            if columns := [column for column in usable if column in self._numeric]:
-                positions = [self._numeric[column] for column in columns]
-                statistics.append(task.column_features.loc[columns])
-                expected.append(elsewhere[number, positions])
-                observed.append(effects[number, positions])
-        return ColumnModel(statistics, expected, observed, self._seed) if statistics else None
-
     def _mean_effects(self, weights: Floats) -> pd.Series:
-        effects = (weights @ self._responses.effects)[list(self._numeric.values())]
-        return pd.Series(effects, index=list(self._numeric))
+        return self.past_.responses.effects.T @ weights
 
     def _revisions(self, weights: Floats, column_features: Rows) -> pd.Series:
         """Say how far each column's statistics move its effect from that on similar tasks."""
-        if column_features is None or self._column_model is None:
+        if column_features is None or (model := self.past_.column_model) is None:
             return pd.Series(dtype=float)
         statistics = checked_frame(column_features, "column_features")
         if statistics.index.nlevels == 2:
@@ -411,14 +434,10 @@ class MetaWarmStart(BaseEstimator):
         if statistics.index.has_duplicates:
             raise ValueError("column_features must describe one task, with one row a column of X.")
         expected = self._mean_effects(weights).reindex(statistics.index, fill_value=0.0)
-        return self._column_model.predict(statistics, expected.to_numpy()) - expected
-
-    def _weights(self, meta_features: Any) -> Floats:
-        check_is_fitted(self)
-        return self._meta_trees.weights(self._description(meta_features))
+        return model.predict(statistics, expected.to_numpy()) - expected
 
     def _description(self, meta_features: Any) -> pd.DataFrame | None:
-        known = list(dict.fromkeys(code.column for code in self._meta_trees.coding.codes))
+        known = self.meta_features_
         if meta_features is None or not known:
             return None
         if not is_into_dataframe(meta_features):
@@ -426,7 +445,8 @@ class MetaWarmStart(BaseEstimator):
         description = checked_frame(meta_features, "meta_features")
         if len(description) != 1:
             raise ValueError(f"meta_features must describe one task; got {len(description)} rows.")
-        if absent := [name for name in known if name not in description.columns]:
+        absent = [name for name in known if name not in description.columns]
+        if absent and not description.columns.isin(known).all():  # a name may be misspelt
             raise ValueError(f"meta_features lacks {absent}; give NaN for what is not known.")
         return description
 
@@ -450,26 +470,21 @@ class MetaWarmStart(BaseEstimator):
     def _task_index(self) -> pd.Index:
         return pd.Index(list(self.tasks_), name="task", tupleize_cols=False)
 
-    def _sampling_nodes(self, members: Ints) -> list[Node]:
-        records = list(self.tasks_.values())
-        coded = self._coding.apply(pd.concat([records[member].X for member in members]))
-        scores = np.concatenate([records[member].standardized for member in members])
-        return list(walk(grow_sampling_tree(coded, scores, self._seed), self._coding))
-
     def _outline(self, max_depth: int) -> list[display.Line]:
         check_is_fitted(self)
-        names = [str(name) for name in self.tasks_]
-        outline = []
-        for node in walk(self._meta_trees.tree, self._meta_trees.coding):
+        names, trees, outline = [str(name) for name in self.tasks_], self.past_.meta_trees, []
+        root = Node(0, (), True, 0.0, len(names))
+        for node in [root] if trees is None else walk(trees.tree, trees.coding):
             depth, label = len(node.path), str(node.path[-1]) if node.path else "all tasks"
             if not node.is_leaf:
                 outline.append(display.Line(depth, label))
                 continue
-            members = self._meta_trees.members(node.number)
+            members = np.arange(len(names)) if trees is None else trees.members(node.number)
             listed = ", ".join(names[member] for member in members[:3])
             listed += ", ..." * (len(members) > 3)
             count = f"{len(members)} task{'s' * (len(members) > 1)}"
             outline.append(display.Line(depth, f"{label} ({count}: {listed})"))
-            steps = [s for s in self._sampling_nodes(members) if 0 < len(s.path) <= max_depth]
+            blend = np.bincount(members, minlength=len(names)) / len(members)
+            steps = [s for s in self.past_.sampling_nodes(blend) if 0 < len(s.path) <= max_depth]
             outline += [display.Line(depth + len(s.path), str(s.path[-1]), s.mean) for s in steps]
         return outline

@@ -42,8 +42,8 @@ PRIORITY = [
 FULLY_TESTED, N_TESTED_FAMILIES = 2500, 4
 #: Many channels get fewer families each, to stay within this many columns.
 MOST_COLUMNS = 75_000
-#: Pairs are formed among this many channels, this many are tested, and this many are kept.
-PAIRED_CHANNELS, TESTED_PAIRS, KEPT_PAIRS = 100, 200, 50
+#: Pairs are formed among this many channels, and this many of them are tested.
+PAIRED_CHANNELS, TESTED_PAIRS = 100, 200
 #: The series and points on which further pairs are shortlisted.
 PILOT_ROWS, PILOT_POINTS = 48, 256
 
@@ -72,9 +72,12 @@ def choose_channels(
     pairs: dict[Source, Iterable[str]] = dict(list(offered.items())[len(names) :])
     if is_catalogue:
         aligned = replace(data, panel=features.aligned(data.panel))
-        for pair, z in _related_pairs(aligned, np.sort(ranked[:PAIRED_CHANNELS]), rng):
-            evidence.iloc[pair] = np.maximum(evidence.iloc[pair], z)
+        tested, scores = _test_pairs(aligned, np.sort(ranked[:PAIRED_CHANNELS]), rng)
+        # A pair of kept channels brings in no other, so it needs no evidence of its own.
+        for pair in tested[passes(scores) | kept[tested].all(axis=1)]:
             pairs[names[pair[0]], names[pair[1]]] = PAIR_FUNCTIONS
+        for pair, z in compress(zip(tested, scores[:, 0], strict=True), passes(scores)):
+            evidence.iloc[pair] = np.maximum(evidence.iloc[pair], z)
     if not kept.any() and not (is_catalogue and pairs):
         usable = [at for at in ranked if offered[names[at]]]
         kept[usable if len(usable) <= FEW_CHANNELS else usable[:1]] = True
@@ -150,21 +153,17 @@ def _affordable(functions: Functions, channels: Ints) -> tuple[set[str], Ints]:
     return set(totals.index[totals * len(channels) <= MOST_COLUMNS]), channels
 
 
-def _related_pairs(data: Labelled, channels: Ints, rng: Rng) -> list[tuple[Ints, float]]:
-    """List the pairs whose relation differs between classes, with their z-scores, best first."""
+def _test_pairs(data: Labelled, channels: Ints, rng: Rng) -> tuple[Ints, Floats]:
+    """Give the likeliest pairs, and the scores of how their relation depends on the target."""
     pairs = np.array(list(combinations(channels, 2)))
     if len(pairs) > TESTED_PAIRS:
-        rows = data.sample(max(min(PILOT_ROWS, len(data) // 3), 2))
+        rows = data.sample(min(PILOT_ROWS, max(len(data) // 3, 1)))
         pilot = data[rows]
         cropped = replace(pilot.panel, lengths=np.minimum(pilot.panel.lengths, PILOT_POINTS))
         scores = _score_pairs(replace(pilot, panel=cropped), pairs, rng, 30)
         pairs = pairs[np.argsort(-scores[:, 0], kind="stable")[:TESTED_PAIRS]]
-        if len(rows) == len(data):
-            return []
         data = data[np.setdiff1d(np.arange(len(data)), rows)]  # the pilot's rows chose them
-    scores = _score_pairs(data, pairs, rng, N_COPIES)
-    ranked = np.argsort(-scores[:, 0], kind="stable")
-    return [(pairs[at], scores[at, 0]) for at in ranked[passes(scores)[ranked]][:KEPT_PAIRS]]
+    return pairs, _score_pairs(data, pairs, rng, N_COPIES)
 
 
 def _score_pairs(data: Labelled, pairs: Ints, rng: Rng, n_copies: int) -> Floats:

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from skactive.inputs import Bools, Rng
+from skactive.inputs import Bools, Floats, Rng
 from skactive.meta.tasks import normal_scores
 from skactive.meta.trees import Node
 from skactive.selection.trials import Candidate
@@ -24,10 +24,10 @@ class Choices:
     def named(self, chosen: Bools) -> list[str]:
         return list(compress(self.names, chosen))
 
-    def draw(self, rng: Rng, on: Bools, off: Bools) -> Candidate:
-        """Keep the fixed functions, and take each other one with probability one half."""
-        priority = rng.random(len(self.names)) + on - off
-        size = np.clip(np.count_nonzero(priority > 0.5), 1, self.max_size)
+    def draw(self, rng: Rng, chances: Floats | float = 0.5) -> Candidate:
+        """Take each function with its chance."""
+        priority = rng.random(len(self.names)) + chances
+        size = np.clip(np.count_nonzero(priority > 1), 1, self.max_size)
         chosen = np.zeros(len(self.names), dtype=bool)
         chosen[np.argsort(-priority)[:size]] = True
         return Candidate(chosen, int(rng.integers(len(self.settings))))
@@ -50,8 +50,7 @@ class RandomSampler:
         self.choices, self.rng = choices, rng
 
     def propose(self, n: int) -> list[Candidate]:
-        none = np.zeros(len(self.choices.names), dtype=bool)
-        return [self.choices.draw(self.rng, none, none) for _ in range(n)]
+        return [self.choices.draw(self.rng) for _ in range(n)]
 
     def observe(self, candidate: Candidate, score: float) -> None:
         """Ignore the result."""
@@ -60,18 +59,15 @@ class RandomSampler:
 class TreeSampler:
     """Pick a leaf of the sampling tree by its upper confidence bound, and draw a set from it.
 
-    The path to a leaf fixes some functions on or off; the rest are drawn at random. A leaf's mean
-    on past tasks counts as one visit, and each trial adds its standardised score.
+    The path to a leaf fixes some functions on or off; each other is drawn as often as the leaf's
+    best sets held it. A leaf's mean on past tasks counts as one visit, and each trial adds its
+    standardised score.
     """
 
     def __init__(self, choices: Choices, leaves: Sequence[Node], rng: Rng) -> None:
-        self.choices, self.rng, names = choices, rng, choices.names
+        self.choices, self.rng = choices, rng
         self.past = np.array([leaf.mean for leaf in leaves])
-
-        def columns(leaf: Node, side: bool) -> Bools:
-            return np.isin(names, [str(c.code.column) for c in leaf.path if c.above == side])
-
-        self.fixed = [(columns(leaf, True), columns(leaf, False)) for leaf in leaves]
+        self.chances = np.array([_chances(leaf, choices.names) for leaf in leaves])
         self.visited: list[int] = []
         self.scores: list[float] = []
 
@@ -83,14 +79,23 @@ class TreeSampler:
         means = totals / visits
         candidates = []
         for _ in range(n):
-            leaf = int(np.argmax(means + np.sqrt(2 * np.log(len(self.visited) + 1) / visits)))
+            bonus = np.sqrt(2 * np.log(len(self.visited) + 1) / visits)
+            leaf = int(np.argmax(means + bonus))
             visits[leaf] += 1
             self.visited.append(leaf)
-            candidates.append(self.choices.draw(self.rng, *self.fixed[leaf]))
+            candidates.append(self.choices.draw(self.rng, self.chances[leaf]))
         return candidates
 
     def observe(self, candidate: Candidate, score: float) -> None:
         self.scores.append(score)
+
+
+def _chances(leaf: Node, names: list[str]) -> Floats:
+    """A function that the past lacks is drawn as often as the average one."""
+    usual = np.mean([leaf.shares[name] for name in names if name in leaf.shares] or [0.5])
+    chances = {name: np.clip(leaf.shares.get(name, usual), 0.02, 0.98) for name in names}
+    fixed = {str(side.code.column): float(side.above) for side in leaf.path}
+    return np.array([fixed.get(name, chances[name]) for name in names])
 
 
 class WholeSampler:

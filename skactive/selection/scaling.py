@@ -86,9 +86,9 @@ class FeatureScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         for part in _blocks(X):
             columns = np.ascontiguousarray(X[:, part].T)
             self.median_[part], self.spread_[part] = _centre_and_spread(columns)
-            squashed = _squash(columns.T, self.median_[part], self.spread_[part])
+            squashed = _squash(columns.T, self.median_[part], self.spread_[part], self.dtype)
             self.mean_[part] = squashed.mean(axis=0)
-            squashed -= self.mean_[part]
+            squashed -= self.mean_[part].astype(self.dtype)
             deviation = np.sqrt(np.einsum("ij,ij->j", squashed, squashed) / len(X))
             self.scale_[part] = np.where(deviation > 0, deviation, 1.0)
             scaled[:, part] = squashed * self._gain(part)
@@ -111,8 +111,8 @@ class FeatureScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         X = validate_data(self, X, dtype=np.float64, ensure_all_finite="allow-nan", reset=False)
         scaled = np.empty(X.shape, self.dtype)
         for part in _blocks(X):
-            squashed = _squash(X[:, part], self.median_[part], self.spread_[part])
-            squashed -= self.mean_[part]
+            squashed = _squash(X[:, part], self.median_[part], self.spread_[part], self.dtype)
+            squashed -= self.mean_[part].astype(self.dtype)
             scaled[:, part] = squashed * self._gain(part)
         return scaled
 
@@ -144,7 +144,7 @@ class FeatureScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
 
     def _gain(self, part: slice) -> Floats:
         weights = 1.0 if self.weights is None else np.asarray(self.weights[part])
-        return np.asarray(np.sqrt(weights) / self.scale_[part])
+        return np.asarray(np.sqrt(weights) / self.scale_[part], self.dtype)
 
 
 def _blocks(X: Floats) -> Iterator[slice]:
@@ -152,10 +152,11 @@ def _blocks(X: Floats) -> Iterator[slice]:
     return gen_batches(X.shape[1], max(2**15 // len(X), 16))
 
 
-def _squash(X: Floats, median: Floats, spread: Floats) -> Floats:
+def _squash(X: Floats, median: Floats, spread: Floats, dtype: Any) -> Floats:
     offsets = X - median
     with np.errstate(over="ignore"):
         offsets /= spread
+        offsets = offsets.astype(dtype, copy=False)
     np.copyto(offsets, 0.0, where=np.isnan(offsets))
     np.clip(offsets, -1e9, 1e9, out=offsets)
     lengths = offsets * offsets

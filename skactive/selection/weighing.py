@@ -25,6 +25,7 @@ N_STEPS = 8
 NEGLIGIBLE = 0.05
 #: Of a family's weight, this share is spread evenly, for columns that matter only jointly.
 _EVEN_SHARE = 0.1
+_ROWS_FOR_START = 200
 _ALPHAS = (1e-3, 0.1, 3.0)
 
 
@@ -62,11 +63,13 @@ def _relevance(scaled: Floats, families: Ints, targets: Targets) -> Floats:
 def weigh_distances(distances: Floats, targets: Targets) -> tuple[Floats, Floats]:
     """Give the error and the weight of each matrix of squared distances, whose mean is one."""
     varies = np.asarray(distances.any(axis=(1, 2)))
-    alone = np.array([best_fit(np.exp(-0.5 * d), targets, _ALPHAS)[0] for d in distances])
-    centred = targets.values - np.average(targets.values, axis=0, weights=targets.weights)
-    errors, weights = alone / targets.loss(centred), np.zeros(len(distances))
-    if varies.sum() > 1 and centred.any():
-        start = -POWER * np.log(errors[varies])
+    few = np.sort(np.random.default_rng(0).permutation(distances.shape[1])[:_ROWS_FOR_START])
+    sample, kernels = targets[few], (np.exp(-0.5 * d[few][:, few]) for d in distances)
+    alone = np.array([best_fit(kernel, sample, _ALPHAS)[0] for kernel in kernels])
+    centred = sample.values - np.average(sample.values, axis=0, weights=sample.weights)
+    errors, weights = alone / sample.loss(centred), np.zeros(len(distances))
+    if varies.sum() > 1 and np.ptp(targets.values, axis=0).any():
+        start = -POWER * np.log(errors[varies]) * centred.any()
         weights[varies] = _refine(distances if varies.all() else distances[varies], start, targets)
     else:
         weights[varies.argmax()] = 1.0

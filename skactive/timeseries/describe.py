@@ -25,7 +25,7 @@ _BINS = 4
 def describe_dataset(X: Rows, y: Any, *, n_jobs: int | None = None) -> pd.Series:
     """Describe a labelled set of series by landmarks, its shape, and its feature table.
 
-    Counts cover the whole data set. The rest is measured on at most 256 series, taken evenly from
+    Counts cover the whole data set. The rest is measured on at most 150 series, taken evenly from
     each class, and only those are extracted. A measure that is undefined, such as a correlation
     when no feature varies, is zero.
 

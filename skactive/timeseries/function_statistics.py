@@ -10,7 +10,7 @@ from skactive.timeseries import labelled_table as measures
 
 
 def describe_functions(table: Any, y: Any, column_functions: Any) -> pd.DataFrame:
-    """Summarise each function's columns of an extracted table, on at most 256 of its rows.
+    """Summarise each function's columns of an extracted table, on at most 150 of its rows.
 
     Parameters
     ----------

@@ -7,12 +7,12 @@ import pandas as pd
 
 from skactive.inputs import Array, as_targets, infer_labels, missing_mask
 
-MOST_ROWS = 256
+MOST_ROWS = 150
 _TARGET_BINS = 5
 _CLIP = 6.0
 
 
-def sample_rows(y: Any, n_rows: int, most: int = MOST_ROWS) -> tuple[Array, Array, Array]:
+def sample_rows(y: Any, n_rows: int) -> tuple[Array, Array, Array]:
     """Pick labelled rows evenly within each class.
 
     Returns the rows, their classes numbered from zero, and the size of every class in ``y``.
@@ -28,7 +28,7 @@ def sample_rows(y: Any, n_rows: int, most: int = MOST_ROWS) -> tuple[Array, Arra
     if labels.dtype.kind == "f" and np.any(labels % 1) and len(np.unique(labels)) > _TARGET_BINS:
         labels = quintiles(labels)
     classes = pd.factorize(labels)[0]
-    spread = np.linspace(0, len(classes) - 1, min(len(classes), most)).round().astype(int)
+    spread = np.linspace(0, len(classes) - 1, min(len(classes), MOST_ROWS)).round().astype(int)
     picked = np.sort(np.argsort(classes, kind="stable")[spread])
     return labelled[picked], pd.factorize(classes[picked])[0], np.bincount(classes)
 

@@ -1,6 +1,6 @@
 """Meta-features of series: how each family of functions, and each plain view, does on a sample.
 
-Errors are logs, less their mean over the families. How hard a data set is says nothing about what
+Errors are z-scores among the families. How hard a data set is says nothing about what
 to choose on it; which family does better than the others does.
 """
 
@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit
 
 from skactive.inputs import Array, Floats
 from skactive.linalg import solve_ridge
@@ -16,7 +17,6 @@ from skactive.timeseries.batch import SeriesBatch
 from skactive.timeseries.catalogue import CATALOGUE, kind_of
 from skactive.timeseries.panel import Panel
 
-MOST_ROWS = 128
 _VIEW_POINTS, _VIEW_CHANNELS = 64, 4
 #: The many small statistics are landmarked by kind.
 _GROUPS = {n: kind_of(f) if f.family == "statistics" else f.family for n, f in CATALOGUE.items()}
@@ -24,17 +24,17 @@ _GROUPS = {n: kind_of(f) if f.family == "statistics" else f.family for n, f in C
 
 def series_landmarks(panel: Panel, table: Floats, column_functions: Array, y: Array) -> pd.Series:
     """Describe series, given their feature table. A family that it lacks is NaN."""
-    rows, classes, _ = measures.sample_rows(y, len(panel), MOST_ROWS)
+    rows, classes, _ = measures.sample_rows(y, len(panel))
     groups, table = pd.Series(column_functions).map(_GROUPS).to_numpy(), table[rows]
     errors = pd.Series(np.nan, list(dict.fromkeys(_GROUPS.values())))
     for group in errors.index.intersection(pd.unique(groups)):
-        errors[group] = _log_error(table.compress(groups == group, axis=1), classes)
-    level = errors.mean() if errors.notna().any() else 0.0
+        errors[group] = _error(table.compress(groups == group, axis=1), classes)
+    level, spread = np.nan_to_num([errors.mean(), errors.std() + 1e-3], nan=1.0)
     channels = np.arange(min(panel.n_channels, _VIEW_CHANNELS))
     with np.errstate(all="ignore"):
         batch = panel.batch(rows.repeat(len(channels)), np.tile(channels, len(rows)))
         views = {
-            f"view_{name}": _log_error(values.reshape(len(rows), -1), classes) - level
+            f"view_{name}": (_error(values.reshape(len(rows), -1), classes) - level) / spread
             for name, values in _views(batch)
         }
         roughness = pd.Series((batch.diff.std / batch.std).ravel()).median()
@@ -42,10 +42,10 @@ def series_landmarks(panel: Panel, table: Floats, column_functions: Array, y: Ar
         "length": np.median(panel.lengths.max(axis=1)),
         "n_channels": panel.n_channels,
         "roughness": np.nan_to_num(roughness),
-        "log_error": level,
+        "mean_error": level,
     }
     return pd.concat(
-        [(errors - level).add_prefix("family_"), pd.Series(views | shape, dtype=float)]
+        [((errors - level) / spread).add_prefix("family_"), pd.Series(views | shape, dtype=float)]
     )
 
 
@@ -59,13 +59,14 @@ def _views(x: SeriesBatch) -> Iterator[tuple[str, Floats]]:
     yield "autocorrelation", np.fft.irfft(power)[:, lags] / x.lengths
 
 
-def _log_error(block: Floats, classes: Array) -> float:
-    """The leave-one-out squared error of kernel ridge regression, over that of a constant."""
+def _error(block: Floats, classes: Array) -> float:
+    """The leave-one-out error rate of a stiff kernel ridge classifier, softened against ties."""
     z, targets = measures.standardise(block), measures.class_indicators(classes)
-    targets -= targets.mean(axis=0)
-    if not (z.size and targets.any()):
-        return 0.0
-    kernel = np.exp(-measures.distances_to_others(z @ z.T) / (2 * z.shape[1])) + np.eye(len(z))
-    inverse = solve_ridge(kernel + 1, np.eye(len(z)), 0.3)
-    errors = inverse @ targets / np.diag(inverse)[:, None]
-    return float(np.log(np.sum(errors**2) / np.sum(targets**2)))
+    if not z.size or targets.shape[1] < 2:
+        return float(1 - targets.mean(axis=0).max())
+    z = measures.standardise(z / np.sqrt(1 + z * z))
+    kernel = np.exp(-measures.distances_to_others(z @ z.T) / z.shape[1]) + np.eye(len(z))
+    inverse = solve_ridge(kernel + 100, np.eye(len(z)), 2.0)
+    votes = targets - inverse @ targets / np.diag(inverse)[:, None]
+    margins = votes[targets > 0] - np.where(targets > 0, -np.inf, votes).max(axis=1)
+    return float(expit(-margins / 0.03).mean())

@@ -10,7 +10,8 @@ import pytest
 from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skactive import MetaWarmStart
+from skactive import MetaWarmStart, Space
+from skactive.design.warm.past import recall
 
 COLUMNS = list("abcdef")
 
@@ -231,3 +232,36 @@ def test_damaged_foreign_and_newer_files_are_refused(meta, tmp_path):
     path.write_bytes(gzip.compress(json.dumps(newer).encode()))
     with pytest.raises(ValueError, match="version 2, from a newer skactive"):
         MetaWarmStart.load(path)
+
+
+def peaks(n_tasks, rng):
+    """Each task peaks at its own ``top``, which is known beside 20 meaningless numbers."""
+    described = pd.DataFrame(rng.random((n_tasks, 21))).rename(columns={0: "top"})
+    tasks, X = np.repeat(described.index, 15), pd.DataFrame({"x": rng.random(15 * n_tasks)})
+    return X, -np.abs(X["x"].to_numpy() - described["top"][tasks].to_numpy()), tasks, described
+
+
+def test_it_learns_which_meta_features_help_and_what_they_are_worth():
+    X, y, tasks, described = peaks(40, np.random.default_rng(0))
+    meta = MetaWarmStart(random_state=0).fit(X, y, tasks, described)
+    assert meta.meta_feature_importances()["top"] > 0.5
+    worth = meta.worth().mean()
+    assert worth["with_meta_features"] > 0.85 > 0.6 > worth["without_meta_features"]
+
+
+def test_meaningless_meta_features_cost_nothing():
+    X, y, tasks, described = peaks(60, np.random.default_rng(1))
+    meta = MetaWarmStart(random_state=0).fit(X, y, tasks, described.drop(columns="top"))
+    worth, grid = meta.worth().mean(), pd.DataFrame({"x": np.linspace(0, 1, 21)})
+    assert worth["with_meta_features"] == pytest.approx(worth["without_meta_features"], abs=0.03)
+    moved = meta.predict(grid, described.drop(columns="top").iloc[0]) - meta.predict(grid)
+    assert np.abs(moved).max() < 0.15
+    assert "tasks)" not in meta.export_text().split("\n", 1)[1]
+
+
+def test_a_designer_starts_from_what_predict_says():
+    X, y, tasks, described = peaks(12, np.random.default_rng(2))
+    meta, new = MetaWarmStart(random_state=0).fit(X, y, tasks, described), described.iloc[3]
+    past = recall(meta, new, Space.from_table(X), "high")
+    start = past.at(Space.from_table(X).encode(X))[1] @ (past.weights + past.trend)
+    np.testing.assert_allclose(meta.predict(X, new), start, atol=1e-9)

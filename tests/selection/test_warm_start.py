@@ -19,7 +19,7 @@ from skactive import (
 )
 from skactive.selection.pretrained import KINDS, kind_for, shared_pretrained
 from skactive.selection.pretrained.__main__ import RECIPES, main
-from skactive.timeseries.catalogue import CATALOGUE, CATALOGUE_VERSION, COMPATIBLE_VERSIONS
+from skactive.timeseries.catalogue import CATALOGUE, CATALOGUE_VERSION
 
 
 @pytest.fixture(scope="module")
@@ -95,8 +95,8 @@ def test_shipped_models_are_small_and_match_the_catalogue(shifted):
     for kind in KINDS:
         meta = shared_pretrained(kind)
         task = meta.tasks_["GunPoint"]
-        assert set(meta.columns_) <= set(CATALOGUE)
-        assert task.provenance["catalogue"] in COMPATIBLE_VERSIONS
+        assert meta.columns_ == list(CATALOGUE)
+        assert task.provenance["catalogue"] == str(CATALOGUE_VERSION)
         assert list(task.meta_features) == list(describe_dataset(*shifted).index)
 
 
@@ -151,3 +151,10 @@ def test_the_pretrained_model_forgets_the_data_at_hand(monkeypatch):
     fair = small_search(meta_model=load_pretrained().without(["GunPoint"])).feature_effects_
     pd.testing.assert_frame_equal(small_search().feature_effects_, fair)
     assert not small_search(meta_model=load_pretrained()).feature_effects_.equals(fair)
+
+
+def test_a_past_from_the_first_catalogue_is_used_without_a_warning():
+    data = small_search(meta_model=None).to_meta_data("pumps")
+    data["provenance"] = {"pumps": {"catalogue": "1"}}
+    data["meta_features"] = data["meta_features"].loc[:, "n_rows":]
+    assert small_search(meta_model=MetaWarmStart().fit(**data)).best_features_

@@ -13,11 +13,11 @@ from skactive.design.sequential.failures import FailureModel
 from skactive.design.sequential.history import History
 from skactive.design.sequential.surrogate import Surrogate, make_surrogate
 from skactive.design.sequential.warm_surrogate import WarmSurrogate
-from skactive.design.warm.overlap import past_outcomes
 from skactive.inputs import Floats, Objective, Records, Rows, Seed, Status, check_count
 from skactive.inputs.objective import as_objective
 from skactive.inputs.rows import concat_rows, n_rows
 from skactive.meta import MetaWarmStart
+from skactive.meta.overlap import past_outcomes
 from skactive.models.beliefs import Belief, make_belief
 from skactive.models.beliefs.committee import as_estimator
 from skactive.models.beliefs.families import has_prior, needs_few_results
@@ -167,7 +167,7 @@ class Campaign:
     def plan(self, use_model: bool) -> Plan:
         """How to choose: by the strategy, or by spreading runs out while there is no model."""
         strategy, surrogate, history = self.strategy, self.surrogate, self.history
-        is_warm = self.settings.meta_model is not None and strategy.needs_model
+        is_warm = strategy.needs_model and surrogate.is_warm
         if is_warm and not (use_model or strategy.needs_posterior_only):
             strategy = self._default_strategy  # the past has a posterior, but no estimator yet
         if strategy.needs_posterior_only and (is_warm or (use_model and strategy.needs_direction)):

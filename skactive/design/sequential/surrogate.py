@@ -60,6 +60,11 @@ class Surrogate:
         return self.last
 
     @property
+    def is_warm(self) -> bool:
+        """Whether past tasks give it a belief before any result."""
+        return False
+
+    @property
     def needs_ranges(self) -> bool:
         """Whether a fit depends on the ranges of the factors, and not only on the results."""
         is_prior = not len(self.history.done) and has_prior(self.template)

@@ -76,7 +76,11 @@ class WarmSurrogate(Surrogate):
     @property
     def trust(self) -> float:
         """The probability that the campaign follows the past."""
-        return self.process.trust * (1 - self._cold_share if self._is_own else 1)
+        return self.process.trust * (1 - self._cold_share if self._is_own else 1) * self.is_warm
+
+    @property
+    def is_warm(self) -> bool:
+        return not self.process.past.surfaces.is_noise
 
     @property
     def latest(self) -> LatentProcess | None:
@@ -115,6 +119,8 @@ class WarmSurrogate(Surrogate):
     def _cold_share(self) -> float:
         if len(self.history.done) < self.n_initial or not self.history.is_informed:
             return 0.0
+        if not self.is_warm:
+            return 1.0
         if self._is_own:
             return share_by_evidence(self.process, unwrap(self._cold.estimator).model.latent_)
         return share_by_count(self.process)

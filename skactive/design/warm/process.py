@@ -21,9 +21,8 @@ from skactive.models.gp.warping import ScaledResults
 from skactive.models.posterior import Posterior
 
 _SIGNS = np.array([1.0, 0.0, -1.0])
-# Prior over the signs. Mass on 0 and -1 slows a true past a little, and lets a false one be
-# dropped.
-_SIGN_CHANCES = np.array([0.78, 0.1, 0.12])
+# Prior over the signs. A reversed past is too rare to spend runs on, but results can reveal one.
+_SIGN_CHANCES = np.array([0.89, 0.1, 0.01])
 # How much of the kernel, and of the covariance between the past tasks, goes into that of g
 _NOVELTY, _SCATTER = 0.3, 0.4
 _LEVEL_VARIANCE = 30.0
@@ -74,6 +73,8 @@ class WarmProcess:
         before, noises = past.weights.to_numpy(), noise * scaled.relative_noise[: len(unit)]
         fits, _ = _match(inverse_root(novel, noises), responses, targets)
         self.weights: Floats = softmax(np.log(before) + _TEMPERING * fits)
+        # The trend fades as the results themselves pick out the like tasks.
+        self._trend = past.trend * np.minimum(self.weights, before).sum()
         # The covariance between tasks averages prior and posterior weights, so it cannot collapse.
         self._spread = np.sqrt(_SCATTER * (self.weights + before) / 2)
 
@@ -130,7 +131,7 @@ class WarmProcess:
         return Posterior(mean, variance, self.noise, loadings, explained, kernel, inputs, scales)
 
     def _prior(self, responses: Floats) -> tuple[Floats, Floats]:
-        mean = responses @ self.weights
+        mean = responses @ (self.weights + self._trend)
         return mean, (responses - mean[:, None]) * self._spread
 
     def _novel_covariance(self, a: Floats, b: Floats) -> Floats:

@@ -37,7 +37,7 @@ def add_past_task(
     name : hashable
         What to call the task.
     meta_features : Series or dict, optional
-        What describes the task.
+        What describes the task; by default a :class:`BayesianSearchCV`'s own description.
     metric : str, optional
         Which score of a search with several; by default the one it was refitted on.
 
@@ -68,6 +68,8 @@ def add_past_task(
             f"but meta_model has greater_is_better={meta_model.greater_is_better}."
         )
     described = None
+    if meta_features is None and hasattr(source, "cv_results_"):
+        meta_features = getattr(source, "meta_features_", None)
     if meta_features is not None:
         is_row = isinstance(meta_features, Mapping | pd.Series)
         described = pd.DataFrame([dict(meta_features)]) if is_row else as_frame(meta_features)

@@ -8,9 +8,9 @@ from scipy import integrate, stats
 
 from skactive import GaussianProcess, MetaWarmStart, Real, Space
 from skactive.design.warm.blend import mix
-from skactive.design.warm.overlap import Overlap
 from skactive.design.warm.past import recall
 from skactive.design.warm.process import WarmProcess, _match
+from skactive.meta.overlap import Overlap
 from skactive.models.gp.warping import ScaledResults
 from skactive.models.posterior import Posterior
 

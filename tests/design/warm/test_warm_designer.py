@@ -124,6 +124,14 @@ def test_an_unrelated_past_does_not_stop_convergence():
     assert warm.best_["result"] > 99
 
 
+def test_a_past_of_pure_noise_gives_the_runs_of_a_cold_start():
+    rng, runs = np.random.default_rng(0), SPACE.sample(300, random_state=0)
+    noise = MetaWarmStart().fit(runs, rng.normal(size=300), np.arange(300) % 6)
+    warm, cold = (designer(meta).run(conversion, n=7) for meta in (noise, None))
+    pd.testing.assert_frame_equal(warm.history_, cold.history_)
+    assert warm.trust_in_past_ == 0
+
+
 def test_units_of_results_do_not_matter():
     runs = SPACE.sample(4, "sobol", random_state=9)
     plain = designer().fit(runs, measure(runs)).utility(CANDIDATES)

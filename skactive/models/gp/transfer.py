@@ -10,10 +10,10 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg import solve_triangular
 
-from skactive.design.warm.pooling import pool
 from skactive.inputs import Floats, Ints, Rng
 from skactive.models.gp.evidence import Derivatives, Evidence
 from skactive.models.gp.kernel import Basis
+from skactive.models.gp.pooling import pool
 from skactive.models.gp.prior import ENTRY, Hyperprior
 from skactive.models.gp.regressor import basis_of
 from skactive.models.gp.warping import ScaledResults
@@ -27,6 +27,7 @@ _RUNS_PER_TASK_FOR_HYPERPARAMETERS = 120
 _MOST_RUNS, _MOST_KNOWN_LEVELS = 15_000, 256
 _RUNS_PER_TASK = (100, 1000)
 _USUAL_LOG_NOISE = -3.0
+_MOST_CHECKED_TASKS, _WEAK_CORRELATION, _DECISIVE = 30, 0.25, 2.0
 
 
 class Surfaces:
@@ -50,6 +51,8 @@ class Surfaces:
         How far the results were warped to shorten their tail of bad ones.
     variance : float
         How much the kernel lets a response vary over a task's runs.
+    is_noise : bool
+        Whether cross-validation shows that the runs foretell nothing, even about each other.
     """
 
     def __init__(
@@ -66,7 +69,7 @@ class Surfaces:
         prior = _prior(basis_of(box, np.concatenate(runs), True, _MOST_KNOWN_LEVELS), emphasis)
         vector = _hyperparameters(prior, units, scores, emphasis, rng)
         self.kernel, self.noise = prior.kernel(vector), float(np.exp(vector[ENTRY.noise]))
-        self.warping, self.variance = float(vector[ENTRY.warping]), 1.0
+        self.warping, self.variance, self.is_noise = float(vector[ENTRY.warping]), 1.0, False
         self._inducing: Floats = np.empty((0, len(prior.basis.coordinate_factor)))
         self._coefficients: Floats = np.zeros((len(prior.basis.term_group), len(runs)))
         if varied:
@@ -102,7 +105,9 @@ class Surfaces:
         rows = np.split(which, np.cumsum([len(unit) for unit in units])[:-1])
         grams = [kernel(inputs[part], inputs[part]) for part in rows]
         self.variance = float(np.mean([gram.diagonal().mean() - gram.mean() for gram in grams]))
-        weights = pool([features[part] for part in rows], grams, targets, self.noise).T
+        parts = [features[part] for part in rows]
+        weights = pool(parts, grams, targets, self.noise).T
+        self.is_noise = _is_noise(parts, grams, targets, self.noise, rng)
         on_inducing = solve_triangular(root, weights[: len(root)], lower=True, trans="T")
         return np.vstack([on_inducing, weights[len(root) :]])
 
@@ -124,6 +129,26 @@ class Surfaces:
             left = left - columns[k] ** 2
             picks.append(pick)
         return inputs[picks], columns[: len(picks), picks].T
+
+
+def _is_noise(
+    features: list[Floats], grams: list[Floats], targets: list[Floats], noise: float, rng: Rng
+) -> bool:
+    """Weigh no correlation against a weak one, between held-out results and their predictions."""
+    tasks = [t for t in rng.permutation(len(targets))[:_MOST_CHECKED_TASKS] if len(targets[t]) >= 6]
+    folds, log_odds, pairs = [rng.permutation(len(targets[t])) % 3 for t in tasks], 0.0, []
+    for fold in range(3 if tasks else 0):
+        kept = [(t, own != fold) for t, own in zip(tasks, folds, strict=True)]
+        known = [(features[t][at], grams[t][np.ix_(at, at)], targets[t][at]) for t, at in kept]
+        for (t, at), weights in zip(kept, pool(*zip(*known, strict=True), noise), strict=True):
+            pair = np.column_stack([features[t][~at] @ weights, targets[t][~at]])
+            pairs.append(pair - pair.mean(axis=0))
+        predicted, true = np.concatenate(pairs).T
+        correlation = predicted @ true / (np.linalg.norm(predicted) * np.linalg.norm(true) + 1e-12)
+        log_odds = len(true) * _WEAK_CORRELATION * (_WEAK_CORRELATION / 2 - correlation)
+        if abs(log_odds) > 3 * _DECISIVE:
+            break
+    return bool(log_odds > _DECISIVE)
 
 
 class _JointEvidence(Evidence):

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from skactive.inputs import Floats, listing
-from skactive.meta import PastTask
+from skactive.meta.tasks import PastTask
 from skactive.spaces import Categorical, Real, Space
 from skactive.spaces.factors import NumericFactor
 from skactive.spaces.shorthand import Factor
