@@ -4,6 +4,7 @@ The evaluated task's whole family is left out of the past. Every figure is given
 that the defaults were tuned on, and for the other.
 """
 
+import copy
 import zlib
 
 import numpy as np
@@ -37,7 +38,7 @@ def report(rows, options):
     family = read_index(options.data, "timeseries")["family"]
     table = pd.DataFrame(rows).T
     means, errors = by_half(table, lambda name: is_tuning_family(family[name]))
-    print(len(table), "sets", means.join(errors, rsuffix=" se").round(3), sep="\n")
+    print(f"{len(table)} sets", means.join(errors, rsuffix=" se").round(3), sep="\n")
 
 
 def correlation(options):
@@ -57,22 +58,37 @@ def correlation(options):
 
 
 def samplers(options, kind, estimator, cv):
-    """The best cross-validated score, in points above that of random sets."""
+    """Points above random sets, on one small set of each family."""
     rows = {}
     for sets, _, past in families(options, kind):
-        for name in sets.query("n_train <= 150 and classes <= 20 and channels == 1").index[:1]:
-            X, y, *_ = load_series(options.data, name)
-            best = {}
-            for sampler in ("random", "tree", "adaptive"):
-                search = FeatureSetSearch(estimator, 100, sampler, past, cv=cv, random_state=0)
-                scores = search.fit(X, y).cv_results_["mean_test_score"]
-                best[sampler] = 100 * np.maximum.accumulate(scores)
-            rows[name] = {
-                f"{sampler} at {n}": best[sampler][n - 1] - best["random"][n - 1]
-                for sampler in ("tree", "adaptive")
-                for n in (10, 100)
-            }
+        for name in sets.query("n_train <= 200 and classes <= 20 and channels == 1").index[:1]:
+            X, y, X_test, y_test = load_series(options.data, name)
+            searches = {"random": ("random", None), "tree": ("tree", past)}
+            if kind == "kernel":
+                pasts = {"adaptive": past, "no meta trees": undescribed(past), "cold": None}
+                searches |= {label: ("adaptive", meta) for label, meta in pasts.items()}
+            found = {}
+            for label, (sampler, meta) in searches.items():
+                search = FeatureSetSearch(estimator, 100, sampler, meta, cv=cv, random_state=0).fit(
+                    X, y
+                )
+                best = np.maximum.accumulate(search.cv_results_["mean_test_score"])
+                found[label] = {
+                    "at 10": best[9],
+                    "at 100": best[-1],
+                    "test": search.score(X_test, y_test),
+                }
+            table = 100 * pd.DataFrame(found)
+            rows[name] = table.sub(table.pop("random"), axis=0).unstack()
     report(rows, options)
+
+
+def undescribed(meta):
+    """The same past, blind to meta-features."""
+    blind = copy.copy(meta)
+    blind.meta_features_, blind.past_ = [], copy.copy(meta.past_)
+    vars(blind.past_)["meta_trees"] = None
+    return blind
 
 
 def regret_area(space, meta, described, table):
@@ -123,12 +139,12 @@ if __name__ == "__main__":
     parts = {
         "correlation": correlation,
         "svm": lambda options: samplers(options, "kernel", SVC(), 5),
-        "forest": lambda options: samplers(options, "forest", RandomForestClassifier(10), 3),
+        "forest": lambda options: samplers(options, "forest", RandomForestClassifier(10), 2),
         "tuning": tuning,
     }
     command = parser(__doc__)
     command.add_argument("--parts", nargs="+", choices=parts, default=list(parts))
-    command.add_argument("--n-seeds", type=int, default=3)
+    command.add_argument("--n-seeds", type=int, default=2)
     command.add_argument("--tuning-only", action="store_true")
     chosen = command.parse_args()
     with threadpool_limits(1):

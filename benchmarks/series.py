@@ -21,7 +21,8 @@ from benchmarks.common import (
     parser,
     read_index,
 )
-from skactive import FeatureSetSearch
+from benchmarks.meta_features import undescribed
+from skactive import FeatureSetSearch, load_pretrained
 
 TUNED_REGRESSION = ("Covid3Month", "ChilledWaterPredictor", "HotwaterPredictor", "Tecator")
 N_NOISE = 30
@@ -39,8 +40,17 @@ def as_channels(X):
     return X.reshape(len(X), -1, X.shape[-1]).astype(float)
 
 
+def fair_past(data, name):
+    """The shipped model without the set's family."""
+    family = read_index(data, "timeseries")["family"]
+    return load_pretrained().without(family.index[family == family[name]])
+
+
 def run_accuracy(data, name):
-    return fit_and_predict(FeatureSetSearch(random_state=0), *load_series(data, name))
+    past, series = fair_past(data, name), load_series(data, name)
+    pasts = {"accuracy": past, "no meta trees": undescribed(past)}
+    searches = {k: FeatureSetSearch(meta_model=one, random_state=0) for k, one in pasts.items()}
+    return {k: fit_and_predict(search, *series)["accuracy"] for k, search in searches.items()}
 
 
 def run_peer(data, name):
@@ -48,7 +58,8 @@ def run_peer(data, name):
 
     X, y, X_test, y_test = load_series(data, name)
     X, X_test, row = as_channels(X), as_channels(X_test), {}
-    for label, make in (("ours", FeatureSetSearch), ("peer", MultiRocketHydraClassifier)):
+    ours = partial(FeatureSetSearch, meta_model=fair_past(data, name))
+    for label, make in (("ours", ours), ("peer", MultiRocketHydraClassifier)):
         few = np.random.default_rng(0).normal(size=(10, X.shape[1], 32))
         make().fit(few, np.arange(10) % 2).predict(few)  # compiled before the clock starts
         found = fit_and_predict(make(random_state=0), X, y, X_test, y_test)
@@ -65,7 +76,7 @@ def run_regression(data, name):
 def run_noise(data, name):
     """Hide the channels among white noise and random walks."""
     X, y, X_test, y_test = load_series(data, name)
-    rng, row = np.random.default_rng(0), {}
+    rng, row, past = np.random.default_rng(0), {}, fair_past(data, name)
 
     def padded(clean):
         noise = rng.normal(size=(len(clean), N_NOISE, clean.shape[-1]))
@@ -76,7 +87,7 @@ def run_noise(data, name):
         "clean": (X, X_test),
         "noisy": (padded(X), padded(X_test)),
     }.items():
-        search = FeatureSetSearch(random_state=0).fit(train, y)
+        search = FeatureSetSearch(meta_model=past, random_state=0).fit(train, y)
         row[label] = search.score(test, y_test)
         row[f"{label}_seconds"] = cpu_seconds(partial(search.predict, test))
     noise = {f"dim_{channel}" for channel in range(N_NOISE)}
@@ -131,10 +142,11 @@ def main():
     whole = index.query("whole_train and whole_test").dropna(subset="published_HC2")
     if "accuracy" in options.parts:
         for _, sets in whole.groupby(whole.channels > 1):
-            table = 100 * run("accuracy", sets.index, options)[["accuracy"]]
+            table = 100 * run("accuracy", sets.index, options)
             table = table.join(100 * sets[["published_HC2", "published_MR-Hydra"]])
             table["lead"] = table.accuracy - table.published_HC2
-            print(by_half(table, index).round(2), f"standard error {table.lead.sem():.2f}")
+            table["trees"] = table.accuracy - table["no meta trees"]
+            print(by_half(table, index).round(2), "standard errors", table[["lead", "trees"]].sem())
     if "regression" in options.parts:
         sets = read_index(options.data, "series_regression").rename(lambda n: n[: -len(".npz")])
         table = run("regression", sets.index, options)
@@ -153,7 +165,7 @@ def main():
         table = run("peer", small.index, options)
         for _, sets in table.groupby(small.channels > 1):
             ratios = sets.peer_seconds / sets.ours_seconds
-            print(by_half(sets, index).round(4), ratios.describe().round(2))
+            print(by_half(sets, index).round(4), ratios.describe().round(2), geometric_mean(ratios))
 
 
 if __name__ == "__main__":

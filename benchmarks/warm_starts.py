@@ -10,7 +10,7 @@ import pandas as pd
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import cpu_seconds, geometric_mean, load_table, parser, read_index
-from skactive import BayesianDesigner, MetaWarmStart, Space, compare_designers
+from skactive import BayesianDesigner, Categorical, MetaWarmStart, Space, compare_designers
 
 TUNING = ["svm_grid", "buchwald_hartwig", "amidation"]
 UNTUNED = ["adaboost_grid", "suzuki_perera", "direct_arylation"]
@@ -53,6 +53,36 @@ def best_in_order(past, new, space):
     return ranked.merge(new).sort_values("score", ascending=False)[space.names]
 
 
+def optuna_area(first_runs, new, space, budget, seed):
+    """Optuna's way to reuse runs: enqueue the past's five best, then let TPE go on.
+
+    Each suggestion is measured at the nearest setting of the table that has not been tried.
+    """
+    import optuna
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    sampler = optuna.samplers.TPESampler(n_startup_trials=5, seed=seed)
+    study = optuna.create_study(direction="maximize", sampler=sampler)
+    is_level = [isinstance(factor, Categorical) for factor in space.factors.values()]
+    table, results, tried = space.encode(new[space.names]), new["target"].to_numpy(), []
+    kinds = {
+        name: optuna.distributions.CategoricalDistribution(np.unique(column).tolist())
+        if level
+        else optuna.distributions.FloatDistribution(0, 1)
+        for name, column, level in zip(space.names, table.T, is_level, strict=True)
+    }
+    for run in space.encode(first_runs[:5]).tolist():
+        study.enqueue_trial(dict(zip(space.names, run, strict=True)))
+    for _ in range(budget):
+        trial = study.ask(kinds)
+        gaps = table - [trial.params[name] for name in space.names]
+        distances = np.where(is_level, gaps != 0, gaps**2).sum(axis=1)
+        distances[tried] = np.inf
+        tried.append(distances.argmin())
+        study.tell(trial, results[tried[-1]])
+    return np.mean(results.max() - np.maximum.accumulate(results[tried]))
+
+
 def areas(table, space, task, seed, descriptions):
     """Each method's mean regret over one campaign, as a share of the task's range."""
     new = table[table["task"] == task].drop(columns="task")
@@ -76,7 +106,7 @@ def areas(table, space, task, seed, descriptions):
     result = compare_designers(
         designers,
         new,
-        budget=min(NEW_RUNS, len(new) // 2),
+        budget=(budget := min(NEW_RUNS, len(new) // 2)),
         n_seeds=1,
         n_initial=0,
         stop_at=0,
@@ -85,7 +115,11 @@ def areas(table, space, task, seed, descriptions):
         progress=False,
     )
     span = np.ptp(new["target"])
-    return {name: result.scores(name).to_numpy().mean() / span for name in [*designers, "random"]}
+    curves = {name: result.scores(name).to_numpy().ravel() for name in [*designers, "random"]}
+    found = {name: curve.mean() for name, curve in curves.items()}
+    found["optuna"] = optuna_area(designers["in order"], new, space, budget, seed)
+    found |= {f"{name}, last": curves[name][-1] for name in ("cold", "negated")}
+    return {name: regret / span for name, regret in found.items()}
 
 
 def family_areas(options, name):

@@ -136,7 +136,7 @@ class BayesianSearchCV(RandomizedSearchCV):
             The fitted search.
         """
         self.meta_features_ = _describe(X, y, is_regressor(self.estimator))
-        return super().fit(X, y, **params)  # type: ignore[no-any-return]
+        return super().fit(X, y, **params)
 
     def _run_search(self, evaluate_candidates: Callable[..., dict[str, Any]]) -> None:
         n_points, rng = check_count(self.n_points, "n_points"), as_generator(self.random_state)

@@ -37,6 +37,12 @@ class PastModel:
         self.last_mixture: tuple[str, Mixture | None] = "", None
         self._readings: list[tuple[Space, str | None, Overlap, Surfaces]] = []
 
+    @property
+    def is_of_sets(self) -> bool:
+        """Whether every column is an indicator."""
+        codes = self.coding.codes
+        return all(code.values is not None and np.isin(code.values, [0, 1]).all() for code in codes)
+
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.tasks, self.n_trees, self.seed)
 
@@ -62,9 +68,8 @@ class PastModel:
     @cached_property
     def responses(self) -> Responses:
         codes, tasks = self.coding.codes, self.tasks.values()
-        is_set = all(c.values is not None and np.isin(c.values, [0, 1]).all() for c in codes)
         directions = {task.greater_is_better for task in tasks}
-        if is_set or len({c.column for c in codes}) > _MOST_FACTORS or len(directions) > 1:
+        if self.is_of_sets or len({c.column for c in codes}) > _MOST_FACTORS or len(directions) > 1:
             return SetResponses(self.coding, self.runs, [t.standardized for t in tasks], self.seed)
         emphasis, sign = ("high", 1) if directions.pop() else ("low", -1)
         typical = self.sample(_PROFILE_ROWS)

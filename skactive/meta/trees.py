@@ -62,9 +62,7 @@ def sampling_nodes(coding: Coding, coded: Floats, scores: Floats, seed: int) -> 
     def with_shares(leaf: Node) -> Node:
         rows = np.flatnonzero(leaves == leaf.number)
         best = rows[scores[rows] >= np.quantile(scores[rows], 0.75)]
-        means = pd.DataFrame(
-            coded[np.ix_(best, list(numeric.values()))], columns=list(numeric)
-        ).mean()
+        means = pd.DataFrame(coded[best][:, list(numeric.values())], columns=list(numeric)).mean()
         return replace(leaf, shares=means.dropna().to_dict())
 
     return [with_shares(node) if node.is_leaf else node for node in walk(tree, coding)]

@@ -416,6 +416,8 @@ class MetaWarmStart(BaseEstimator):
         if not isinstance(seed, int):
             seed = draw_seed(seed)
         self.past_ = past = PastModel(dict(tasks), n_trees, seed)
+        if past.is_of_sets:  # every search needs these; a designer reads the past in its own space
+            past.left_out()
         self.tasks_, self.columns_ = tasks, past.runs.columns.to_list()
         self.meta_features_ = list(dict.fromkeys(c.column for c in past.description_coding.codes))
         self.n_features_in_ = len(self.columns_)

@@ -81,7 +81,8 @@ def choose_channels(
     if not kept.any() and not (is_catalogue and pairs):
         usable = [at for at in ranked if offered[names[at]]]
         kept[usable if len(usable) <= FEW_CHANNELS else usable[:1]] = True
-    chosen, families = ranked[kept[ranked]], None
+    chosen: Ints = ranked[kept[ranked]]
+    families = None
     if is_catalogue:
         families, chosen = _affordable(offered[names[0]], chosen)
     sources = {names[at]: _of_families(offered[names[at]], families) for at in chosen}
@@ -177,7 +178,8 @@ def _score_pairs(data: Labelled, pairs: Ints, rng: Rng, n_copies: int) -> Floats
         partners[rows] = np.roll(rows, 1)
     doubled = Panel(
         [[*panel.data[row], *panel.data[other]] for row, other in enumerate(partners)],
-        *(np.hstack([spans, spans[partners]]) for spans in (panel.starts, panel.lengths)),
+        np.hstack([panel.starts, panel.starts[partners]]),
+        np.hstack([panel.lengths, panel.lengths[partners]]),
     )
     both = np.vstack([pairs, pairs + np.array([0, panel.n_channels])])
     real, surrogate = np.split(

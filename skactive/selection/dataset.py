@@ -37,9 +37,10 @@ class Description:
     column_features: pd.DataFrame
     provenance: dict[str, str]
 
-    def prior(self, meta: MetaWarmStart) -> Floats:
+    def prior(self, meta: MetaWarmStart, with_statistics: bool = True) -> Floats:
         """Ask a meta model what each function will add; one it knows nothing about gets zero."""
-        effects = meta.column_effects(self.meta_features, self.column_features)
+        statistics = self.column_features if with_statistics else None
+        effects = meta.column_effects(self.meta_features, statistics)
         return np.asarray(effects.reindex(self.column_features.index, fill_value=0.0))
 
     def with_trials(self, masks: Bools, scores: Floats) -> dict[str, Any]:

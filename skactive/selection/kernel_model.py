@@ -61,10 +61,8 @@ class KernelModel(BaseEstimator):
         kernel = own_distances(self.X_fit_).astype(float, copy=False)
         self.gamma_ = kernel_width(kernel)
         np.exp(np.multiply(kernel, -self.gamma_, out=kernel), out=kernel)
-        self.alpha_ = self.alpha
-        if self.alpha_ is None:
-            few = np.random.default_rng(0).permutation(len(rows))[:_MOST_TUNING_ROWS]
-            self.alpha_ = best_fit(kernel[np.ix_(few, few)], sample[few], ALPHAS)[1]
+        few = np.random.default_rng(0).permutation(len(rows))[:_MOST_TUNING_ROWS]
+        self.alpha_ = self.alpha or best_fit(kernel[np.ix_(few, few)], sample[few], ALPHAS)[1]
         fit = RidgeFit(kernel, self.alpha_, sample)
         self.dual_coef_, self.intercept_, self.n_rows_ = fit.weights, fit.intercept, len(rows)
         self._finish(fit, bool(np.ptp(sample.weights)))

@@ -82,7 +82,8 @@ class Labelled:
         return len(self.y)
 
     def __getitem__(self, rows: Ints) -> "Labelled":
-        groups, weights = (None if v is None else v[rows] for v in (self.groups, self.weights))
+        groups = None if self.groups is None else self.groups[rows]
+        weights = None if self.weights is None else self.weights[rows]
         return Labelled(self.panel[rows], self.y[rows], self.is_regression, groups, weights)
 
     @cached_property

@@ -134,7 +134,7 @@ class FeatureScaler(OneToOneFeatureMixin, TransformerMixin, BaseEstimator):
         other = type(self)(weights, self.dtype)
         other.median_, other.spread_ = self.median_[columns], self.spread_[columns]
         other.mean_, other.scale_ = self.mean_[columns], self.scale_[columns]
-        vars(other)["n_features_in_"] = len(weights)
+        other.n_features_in_ = len(weights)
         return other
 
     def __sklearn_tags__(self) -> Tags:

@@ -3,39 +3,36 @@
 import copy
 import time
 import warnings
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from numbers import Real
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin, clone, is_regressor
-from sklearn.metrics import get_scorer
+from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_regressor
 from sklearn.model_selection import ParameterSampler
-from sklearn.pipeline import make_pipeline
-from sklearn.utils import RegressorTags, Tags, check_scalar, gen_batches
-from sklearn.utils.metaestimators import available_if
+from sklearn.utils import RegressorTags, Tags, check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from skactive.inputs import check_choice, check_count, listing, paired, progress_bar
+from skactive.inputs import check_choice, check_count, listing, progress_bar
 from skactive.inputs.seeding import as_generator, draw_seed, seeded_clone
-from skactive.inputs.types import Array, Floats, Rows, Seed
+from skactive.inputs.types import Floats, Rows, Seed
 from skactive.meta import MetaWarmStart
 from skactive.selection.adaptive import AdaptiveSampler
 from skactive.selection.channels import choose_channels
 from skactive.selection.choice import consensus, effects, share_of_best
-from skactive.selection.dataset import Dataset, as_meta_data, check_not_empty, default_model
-from skactive.selection.explanation import Explanation, explain
+from skactive.selection.chosen import ChosenModelMixin
+from skactive.selection.dataset import Dataset, as_meta_data, default_model
 from skactive.selection.fingerprints import outdated_tasks, series_hashes
 from skactive.selection.labelled import Labelled, task_of
 from skactive.selection.loop import Trial, run_trials, tabulate
 from skactive.selection.pretrained import kind_for, shared_pretrained
-from skactive.selection.refit import chunk_rows, fit_all, landmarks
+from skactive.selection.refit import fit_all, landmarks
 from skactive.selection.samplers import Choices, RandomSampler, Sampler, TreeSampler, WholeSampler
 from skactive.selection.scaling import FeatureScaler
 from skactive.selection.shortcuts import make_trials
-from skactive.selection.trials import Trials, score_weighted, trial_folds
+from skactive.selection.trials import Trials, trial_folds
 from skactive.selection.weighed import WeighedFeatures, WeighedTrials
 from skactive.timeseries import TimeSeriesFeatures
 from skactive.timeseries.panel import Panel, check_series
@@ -46,15 +43,7 @@ N_SETTINGS = 64
 FOREST_COST = 0.22
 
 
-def _estimator_has(method: str) -> Callable[["FeatureSetSearch"], bool]:
-    def check(search: "FeatureSetSearch") -> bool:
-        is_default = search.estimator is None
-        return not is_regressor(search) if is_default else hasattr(search.estimator, method)
-
-    return check
-
-
-class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
+class FeatureSetSearch(ChosenModelMixin, ClassifierMixin, BaseEstimator):
     """Find the channels and feature functions with which a model does best on raw series.
 
     By default, the catalogue's families are weighed by their leave-one-out error, and those
@@ -235,12 +224,20 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         description = dataset.describe(model, self.scoring)
         names, settings = dataset.names, self._draw_settings(seed)
         choices, prior = Choices(names, self.max_features or len(names), settings), None
-        sampler: Sampler = WholeSampler(choices)
-        trials: Trials = WeighedTrials(dataset, folds, model, self.scoring)
-        if not self._weighs():
+        meta = self._fair_past(data.panel)
+        sampler: Sampler
+        trials: Trials
+        if self._weighs():
+            # The description has seen every label, so the folds get the past without it.
+            usual = pd.Series(dtype=float) if meta is None else meta.column_effects()
+            sampler, trials = (
+                WholeSampler(choices),
+                WeighedTrials(dataset, folds, model, self.scoring, usual),
+            )
+            prior = None if meta is None else description.prior(meta, with_statistics=False)
+        else:
             problem = dataset.problem(self.estimator, folds, self.scoring, seed, settings)
             sampler, trials = RandomSampler(choices, rng), make_trials(problem, self.n_jobs)
-            meta = self._fair_past(data.panel)
             if self.sampler == "adaptive":
                 prior = None if meta is None else description.prior(meta)
                 sampler = AdaptiveSampler(choices, problem, prior, rng)
@@ -297,139 +294,6 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         earlier._refit(data, None)
         return earlier
 
-    def predict(self, X: Rows) -> Array:
-        """Give the class or the number of each series.
-
-        Parameters
-        ----------
-        X : array of shape (n, length) or (n, channels, length), or list
-            The series; in a list, each has the shape (length,) or (channels, length).
-
-        Returns
-        -------
-        ndarray of shape (n,)
-            The predictions.
-        """
-        return self._answer("predict", X)
-
-    @available_if(_estimator_has("predict_proba"))
-    def predict_proba(self, X: Rows) -> Floats:
-        """Give the probability of each class.
-
-        Parameters
-        ----------
-        X : array of shape (n, length) or (n, channels, length), or list
-            The series; in a list, each has the shape (length,) or (channels, length).
-
-        Returns
-        -------
-        ndarray of shape (n, n_classes)
-            In the order of ``classes_``.
-        """
-        return self._answer("predict_proba", X)
-
-    @available_if(_estimator_has("decision_function"))
-    def decision_function(self, X: Rows) -> Floats:
-        """Give the classifier's decision values.
-
-        Parameters
-        ----------
-        X : array of shape (n, length) or (n, channels, length), or list
-            The series; in a list, each has the shape (length,) or (channels, length).
-
-        Returns
-        -------
-        ndarray of shape (n_rows,) or (n_rows, n_classes)
-            With two classes, positive values favour the second.
-        """
-        return self._answer("decision_function", X)
-
-    def score(self, X: Rows, y: Any, sample_weight: Any = None) -> float:
-        """Score on labelled series by ``scoring``.
-
-        Parameters
-        ----------
-        X : array of shape (n, length) or (n, channels, length), or list
-            The series; in a list, each has the shape (length,) or (channels, length).
-        y : array-like of shape (n,)
-            The class or the number of each series.
-        sample_weight : array-like of shape (n,), optional
-            The weight of each series.
-
-        Returns
-        -------
-        float
-            By default the accuracy, or R² for regression.
-        """
-        check_is_fitted(self)
-        y, weights = paired(X, y), paired(X, sample_weight, "sample_weight")
-        if callable(self.scoring):  # it gets what it got in the trials
-            table = self.features_.table(check_not_empty(X, self.features_))
-            return score_weighted(self.scoring, self.best_estimator_, table, y, weights)
-        usual = "r2" if is_regressor(self) else "accuracy"
-        return score_weighted(get_scorer(self.scoring or usual), self, X, y, weights)
-
-    def explain(self, X: Rows = None, n_spans: int = 16) -> Explanation:
-        """Say which channels, functions and spans of time the predictions depend on.
-
-        Parameters
-        ----------
-        X : series, optional
-            Those to measure it on. By default up to 64 training series, which the search keeps.
-        n_spans : int, default=16
-            The number of equal spans of time.
-
-        Returns
-        -------
-        Explanation
-            ``channels``, ``functions`` and ``time``, with ``plot()``.
-        """
-        check_is_fitted(self)
-        methods = "decision_function", "predict_proba", "predict"
-        answer = next(
-            getattr(self.best_estimator_, m) for m in methods if hasattr(self.best_estimator_, m)
-        )
-
-        def outputs(table: Floats) -> Floats:
-            found = np.asarray(answer(table))
-            is_label = answer.__name__ == "predict" and not is_regressor(self)
-            return 1.0 * (found[:, None] == self.classes_) if is_label else found
-
-        panel = self._examples if X is None else check_series(X)
-        return explain(self.features_, outputs, panel, check_count(n_spans, "n_spans"))
-
-    def transform(self, X: Rows) -> Floats:
-        """Compute the chosen functions, unscaled and with NaN where one is undefined.
-
-        Parameters
-        ----------
-        X : array of shape (n, length) or (n, channels, length), or list
-            The series; in a list, each has the shape (length,) or (channels, length).
-
-        Returns
-        -------
-        ndarray of shape (n, n_features_out)
-            The features.
-        """
-        check_is_fitted(self)
-        return np.asarray(self.features_.transform(X))
-
-    def get_feature_names_out(self, input_features: Any = None) -> Array:
-        """Name the columns of ``transform``; ``input_features`` is ignored.
-
-        Parameters
-        ----------
-        input_features : None
-            Ignored.
-
-        Returns
-        -------
-        ndarray of str of shape (n_features_out,)
-            The names.
-        """
-        check_is_fitted(self)
-        return np.asarray(self.features_.get_feature_names_out())
-
     def to_meta_data(self, name: Hashable) -> dict[str, Any]:
         """Give this search as a past task, for ``MetaWarmStart.partial_fit(**...)`` or ``fit``.
 
@@ -446,7 +310,7 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         masks = np.array([trial.candidate.chosen for trial in self._trials])
         scores = self.cv_results_["mean_test_score"]
-        if self._weighs():  # each family alone stands for a trial
+        if self.family_weights_ is not None:  # each family alone stands for a trial
             families = [function.family for function in self._catalogue.functions_.values()]
             errors = self.family_weights_["error"].drop("static", errors="ignore")
             masks, scores = errors.index.to_numpy()[:, None] == families, 1 - errors.to_numpy()
@@ -475,11 +339,6 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
     def n_trials(self) -> int:
         """The most trials that ``fit`` runs."""
         return 1 if self._weighs() else self.n_iter or 100
-
-    @property
-    def __wrapped_fit__(self) -> Any:
-        """The fitted search as a plain pipeline, for a belief to read."""
-        return make_pipeline(self.features_, *self.best_estimator_)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -589,7 +448,8 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
         table = self.features_.table(sample.panel) if table is None else table
         self.family_weights_ = None
         if self._weighs():
-            weighed = WeighedFeatures(self.features_.blocks_, table, sample)
+            prior = pd.Series(self._prior, self._choices.names)
+            weighed = WeighedFeatures(self.features_.blocks_, table, sample, prior)
             self.features_, self.family_weights_ = (
                 weighed.selected(self.features_),
                 weighed.families,
@@ -612,10 +472,3 @@ class FeatureSetSearch(ClassifierMixin, TransformerMixin, BaseEstimator):
             self.best_estimator_[-1].sharpness_ *= self._tempering
         if not data.is_regression:
             self.classes_ = np.unique(sample.y)
-
-    def _answer(self, method: str, X: Rows) -> Array:
-        """Extract and predict in chunks, so that memory does not grow with the series."""
-        check_is_fitted(self)
-        panel, answer = check_not_empty(X, self.features_), getattr(self.best_estimator_, method)
-        parts = gen_batches(len(panel), chunk_rows(self.features_))
-        return np.concatenate([answer(self.features_.table(panel[part])) for part in parts])

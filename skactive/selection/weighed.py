@@ -21,23 +21,28 @@ from skactive.timeseries import TimeSeriesFeatures
 
 #: The series on which families are weighed; the time is cubic in them.
 WEIGHING_ROWS = 1000
+#: From an effect on the standardised score of past trials to a log weight.
+PRIOR_GAIN = 3.0
 _TEMPERINGS = np.linspace(1, 0.02, 50)
 
 
 class WeighedFeatures:
-    """A table's families weighed by their leave-one-out error.
+    """Families weighed by their leave-one-out error, and by their functions' past ``effects``.
 
     ``families`` has the ``error`` and the ``weight`` of each; ``blocks`` is the table's layout
     with the ``weight`` of each function; ``kept`` marks the columns that have any weight.
     """
 
-    def __init__(self, blocks: pd.DataFrame, table: Floats, data: Labelled) -> None:
+    def __init__(
+        self, blocks: pd.DataFrame, table: Floats, data: Labelled, effects: pd.Series
+    ) -> None:
         codes, names = pd.factorize(blocks["family"])
         rows = data.sample(WEIGHING_ROWS)
         self.scaler = FeatureScaler(dtype=np.float32)
         scaled = np.asarray(self.scaler.fit_transform(table))
         families = codes.repeat(blocks["columns"])
-        found = weigh_families(scaled[rows], families, data.targets[rows])
+        prior = blocks["function"].map(effects).fillna(0.0).groupby(codes).mean().to_numpy()
+        found = weigh_families(scaled[rows], families, data.targets[rows], PRIOR_GAIN * prior)
         index = pd.Index(names, name="family")
         self.families = pd.DataFrame({"error": found.errors, "weight": found.weights}, index)
         shares = blocks["columns"] / blocks.groupby("family")["columns"].transform("sum")
@@ -66,8 +71,14 @@ class WeighedTrials:
     is_slow = False
 
     def __init__(
-        self, dataset: Dataset, folds: list[Split], model: BaseEstimator, scoring: Any
+        self,
+        dataset: Dataset,
+        folds: list[Split],
+        model: BaseEstimator,
+        scoring: Any,
+        effects: pd.Series,
     ) -> None:
+        self.effects = effects
         self.dataset, self.folds, self.model, self.scoring = dataset, folds, model, scoring
         self.likelihoods = np.zeros(len(_TEMPERINGS))
 
@@ -85,7 +96,7 @@ class WeighedTrials:
     def _score(self, train: Any, test: Any) -> float:
         data, table = self.dataset.data, self.dataset.table
         known, unseen = data[train], data[test]
-        weighed = WeighedFeatures(self.dataset.features.blocks_, table[train], known)
+        weighed = WeighedFeatures(self.dataset.features.blocks_, table[train], known, self.effects)
         model = fit_sample(self.model, weighed.scaled, known)
         scaled = np.asarray(weighed.scaler.transform(table[test].compress(weighed.kept, axis=1)))
         weights = unseen.targets.weights[:, None]

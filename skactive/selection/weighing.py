@@ -37,8 +37,10 @@ class Weighing(NamedTuple):
     column_weights: Floats
 
 
-def weigh_families(scaled: Floats, families: Ints, targets: Targets) -> Weighing:
-    """Weigh the families, numbered from zero, of a table of scaled columns."""
+def weigh_families(
+    scaled: Floats, families: Ints, targets: Targets, prior: Floats | float = 0.0
+) -> Weighing:
+    """Weigh the families, numbered from 0, of scaled columns; ``prior`` adds to log weights."""
     n_families = families.max() + 1
     distances = np.empty((n_families, len(scaled), len(scaled)), np.float32)
     for family in range(n_families):
@@ -46,7 +48,7 @@ def weigh_families(scaled: Floats, families: Ints, targets: Targets) -> Weighing
     means = distances.mean(axis=(1, 2), dtype=float)
     means[means <= 0] = 1.0
     distances /= means[:, None, None].astype(np.float32)
-    errors, weights = weigh_distances(distances, targets)
+    errors, weights = weigh_distances(distances, targets, prior)
     relevance = _relevance(scaled, families, targets)
     return Weighing(errors, weights, (weights / means)[families] * relevance)
 
@@ -60,7 +62,9 @@ def _relevance(scaled: Floats, families: Ints, targets: Targets) -> Floats:
     return np.asarray(_EVEN_SHARE + (1 - _EVEN_SHARE) * explained / (means[families] + 1e-30))
 
 
-def weigh_distances(distances: Floats, targets: Targets) -> tuple[Floats, Floats]:
+def weigh_distances(
+    distances: Floats, targets: Targets, prior: Floats | float = 0.0
+) -> tuple[Floats, Floats]:
     """Give the error and the weight of each matrix of squared distances, whose mean is one."""
     varies = np.asarray(distances.any(axis=(1, 2)))
     few = np.sort(np.random.default_rng(0).permutation(distances.shape[1])[:_ROWS_FOR_START])
@@ -69,7 +73,7 @@ def weigh_distances(distances: Floats, targets: Targets) -> tuple[Floats, Floats
     centred = sample.values - np.average(sample.values, axis=0, weights=sample.weights)
     errors, weights = alone / sample.loss(centred), np.zeros(len(distances))
     if varies.sum() > 1 and np.ptp(targets.values, axis=0).any():
-        start = -POWER * np.log(errors[varies]) * centred.any()
+        start = (prior - POWER * np.log(errors) * centred.any())[varies]
         weights[varies] = _refine(distances if varies.all() else distances[varies], start, targets)
     else:
         weights[varies.argmax()] = 1.0

@@ -70,7 +70,7 @@ def _as_factor(name: str, given: Any) -> Any:
     if given[2:] not in ((), ("uniform",), ("log-uniform",)):
         return list(given)
     kind = Integer if all(isinstance(end, Integral) for end in given[:2]) else Real
-    return kind(*given[:2], log=given[2:] == ("log-uniform",))
+    return kind(given[0], given[1], log=given[2:] == ("log-uniform",))
 
 
 def _from_distribution(distribution: Any) -> Any:

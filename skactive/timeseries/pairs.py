@@ -4,14 +4,14 @@ Both channels are standardised and are zero outside their own span. A positive l
 second channel follows the first.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 
 import numpy as np
 from scipy import fft
 
 from skactive.inputs import Array, Ints
-from skactive.timeseries.function import FeatureFunction, by_option, grid
+from skactive.timeseries.function import FeatureFunction, Setting, by_option, grid
 from skactive.timeseries.panel import Panel
 
 #: The edges of the bands, as shares of the highest frequency.
@@ -63,13 +63,14 @@ def pair_coherence(x: PairBatch, band: Array, attr: Array) -> Array:
     return by_option(attr, {"real": value.real, "imag": value.imag, "abs": np.abs(value)})
 
 
+_SETTINGS: dict[Callable[..., Array], list[Setting]] = {
+    pair_correlation: grid(lag=[0, 1, -1, 2, -2, 4, -4, 8, -8, 16, -16]),
+    pair_lag: grid(attr=["peak", "peak_lag", "trough", "trough_lag"]),
+    pair_coherence: grid(band=range(len(_EDGES) - 1), attr=["real", "imag", "abs"]),
+}
 PAIR_FUNCTIONS = {
     f.__name__: FeatureFunction(f.__name__, f, settings, 5, "skactive", "pair", "pairs", "pairs")
-    for f, settings in [
-        (pair_correlation, grid(lag=[0, 1, -1, 2, -2, 4, -4, 8, -8, 16, -16])),
-        (pair_lag, grid(attr=["peak", "peak_lag", "trough", "trough_lag"])),
-        (pair_coherence, grid(band=range(len(_EDGES) - 1), attr=["real", "imag", "abs"])),
-    ]
+    for f, settings in _SETTINGS.items()
 }
 
 

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 import numpy as np
 import pandas as pd
 
-from skactive.inputs import Floats, listing, read_numbers
+from skactive.inputs import Array, Floats, listing, read_numbers
 
 MOST_LEVELS = 100
 
@@ -35,7 +35,7 @@ class StaticColumns:
         table = pd.DataFrame() if table is None else table
         if absent := [name for name in self.levels if name not in table]:
             raise ValueError(f"X lacks the static columns {listing(absent)}, which fit had.")
-        parts = [np.empty((n_rows, 0))]
+        parts: list[Array] = [np.empty((n_rows, 0))]
         for name, levels in self.levels.items():
             if levels is None:
                 parts.append(read_numbers(table[name], gaps=True)[:, None])

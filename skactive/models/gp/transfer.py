@@ -139,8 +139,9 @@ def _is_noise(
     folds, log_odds, pairs = [rng.permutation(len(targets[t])) % 3 for t in tasks], 0.0, []
     for fold in range(3 if tasks else 0):
         kept = [(t, own != fold) for t, own in zip(tasks, folds, strict=True)]
-        known = [(features[t][at], grams[t][np.ix_(at, at)], targets[t][at]) for t, at in kept]
-        for (t, at), weights in zip(kept, pool(*zip(*known, strict=True), noise), strict=True):
+        known = [features[t][at] for t, at in kept], [grams[t][np.ix_(at, at)] for t, at in kept]
+        pooled = pool(*known, [targets[t][at] for t, at in kept], noise)
+        for (t, at), weights in zip(kept, pooled, strict=True):
             pair = np.column_stack([features[t][~at] @ weights, targets[t][~at]])
             pairs.append(pair - pair.mean(axis=0))
         predicted, true = np.concatenate(pairs).T
