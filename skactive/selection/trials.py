@@ -12,11 +12,12 @@ from typing import Any, Protocol
 import numpy as np
 from sklearn.base import BaseEstimator, clone
 from sklearn.metrics import check_scoring
+from sklearn.model_selection import PredefinedSplit
 from sklearn.pipeline import Pipeline
 from sklearn.utils.parallel import Parallel, delayed
 
 from skactive.base.folds import Split, make_folds
-from skactive.inputs import Array, Bools, Floats, Ints, Rows, check_memory, paired
+from skactive.inputs import Array, Bools, Floats, Ints, Rows, check_count, check_memory, paired
 from skactive.selection.labelled import Labelled
 from skactive.selection.scaling import FeatureScaler
 
@@ -143,15 +144,15 @@ def trial_folds(
 ) -> list[Split]:
     """The folds that all trials share, as positions among the sampled ``rows``.
 
-    As in scikit-learn's searches, a number does not shuffle. It spreads a numeric target's
-    quintiles over the folds, so that sorted rows do no harm.
+    As in scikit-learn's searches, a number does not shuffle. Numeric targets are dealt out in
+    order of size, so that sorted rows do no harm.
     """
     cv = 5 if cv is None else cv
-    is_dealt = isinstance(cv, Integral) and groups is None and data.groups is None
-    y, stratify = (data.strata, True) if is_dealt else (data.y, not data.is_regression)
-    whole = make_folds(
-        cv, X, y, paired(X, groups, "groups"), seed, stratify=stratify, shuffle=False
-    )
+    if data.is_regression and isinstance(cv, Integral) and data.groups is None:
+        n_folds = min(check_count(cv, "cv", minimum=2), max(len(data) // 2, 2))  # R² needs two rows
+        cv = PredefinedSplit(np.argsort(np.argsort(data.y, kind="stable")) % n_folds)
+    groups = paired(X, groups, "groups")
+    whole = make_folds(cv, X, data.y, groups, seed, stratify=not data.is_regression, shuffle=False)
     sampled = [tuple(np.searchsorted(rows, s[np.isin(s, rows)]) for s in fold) for fold in whole]
     folds = [(train, test) for train, test in sampled if len(train) and len(test)]
     usable = [len(np.unique(data.y[rows][train])) > 1 for train, _ in folds]
