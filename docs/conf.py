@@ -18,7 +18,8 @@ napoleon_use_ivar = True
 
 def _unlink_scikit_learn(app, env, node, text):
     """Show as plain text the links that inherited docstrings make into scikit-learn's manual."""
-    return text if node["reftarget"] in {"accuracy_score", "metadata_routing", "r2_score"} else None
+    is_theirs = node["reftarget"] in {"accuracy_score", "metadata_routing", "r2_score"}
+    return text if is_theirs or node["reftype"] == "term" else None
 
 
 def setup(app):
