@@ -58,7 +58,8 @@ def _as_factor(name: str, given: Any) -> Any:
     if hasattr(given, "categories"):  # scikit-optimize's dimensions
         return list(given.categories)
     if hasattr(given, "prior"):
-        given = given.low, given.high, given.prior
+        number = int if np.issubdtype(given.dtype, np.integer) else float  # Real(0, 1) is no count
+        given = number(given.low), number(given.high), given.prior
     if hasattr(given, "ppf"):
         return _from_distribution(given)
     if hasattr(given, "rvs"):

@@ -1,4 +1,5 @@
 import pickle
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -88,6 +89,8 @@ def test_small_spaces_are_tried_once_with_their_values_as_given():
     [
         ((1, 8), Integer(1, 8)),
         ((1e-3, 1, "log-uniform"), Real(1e-3, 1, log=True)),
+        (SimpleNamespace(low=0, high=1, prior="uniform", dtype=float), Real(0, 1)),
+        (SimpleNamespace(low=1, high=8, prior="uniform", dtype=np.int64), Integer(1, 8)),
         (stats.randint(2, 9), Integer(2, 8)),
         (stats.uniform(1, 3), Real(1, 4)),
         (stats.loguniform(1, 100), Real(1, 100, log=True)),
