@@ -1,6 +1,7 @@
 """The default search: weigh the families, and cross-validate that whole procedure."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from skactive.selection.classifier import log_likelihoods, softened
 from skactive.selection.dataset import Dataset
 from skactive.selection.labelled import Labelled
 from skactive.selection.refit import fit_sample
+from skactive.selection.ridge import Targets
 from skactive.selection.scaling import FeatureScaler
 from skactive.selection.trials import Candidate, score_weighted
 from skactive.selection.weighing import weigh_families
@@ -42,7 +44,8 @@ class WeighedFeatures:
         scaled = np.asarray(self.scaler.fit_transform(table))
         families = codes.repeat(blocks["columns"])
         prior = blocks["function"].map(effects).fillna(0.0).groupby(codes).mean().to_numpy()
-        found = weigh_families(scaled[rows], families, data.targets[rows], PRIOR_GAIN * prior)
+        targets = winsorised(data.targets) if data.is_regression else data.targets
+        found = weigh_families(scaled[rows], families, targets[rows], PRIOR_GAIN * prior)
         index = pd.Index(names, name="family")
         self.families = pd.DataFrame({"error": found.errors, "weight": found.weights}, index)
         shares = blocks["columns"] / blocks.groupby("family")["columns"].transform("sum")
@@ -109,3 +112,10 @@ class WeighedTrials:
             self.likelihoods -= (weights * (shrunk - unseen.y[:, None]) ** 2).sum(axis=0)
         scorer = check_scoring(model, self.scoring)
         return score_weighted(scorer, model, scaled, unseen.y, unseen.weights)
+
+
+def winsorised(targets: Targets) -> Targets:
+    """Pull in far targets, or one of them would choose the features. The model still fits them."""
+    low, high = np.quantile(targets.values, [0.02, 0.98])
+    margin = (high - low) / 2 or np.inf
+    return replace(targets, values=targets.values.clip(low - margin, high + margin))

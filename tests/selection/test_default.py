@@ -168,6 +168,17 @@ def test_regression_trials_equal_a_pipeline(estimator):
     assert search.best_score_ == pytest.approx(cross_val_score(plain, X, y, cv=folds)[0], abs=1e-3)
 
 
+def test_one_real_extreme_is_fitted_and_does_not_choose_the_features():
+    rng = np.random.default_rng(0)
+    y = rng.uniform(1, 3, 350)
+    y[0] = 12
+    X = y[:, None] * np.sin(np.arange(60) / 2 + rng.uniform(0, 6, (350, 1)))
+    X += rng.normal(0, 0.3, X.shape)
+    search = FeatureSetSearch(task="regression", random_state=0).fit(X[:150], y[:150])
+    assert search.score(X[150:], y[150:]) > 0.96
+    assert search.predict(X[:1])[0] > 10
+
+
 def test_regression_is_compared_with_random():
     X = bumps(40)[0]
     search = FeatureSetSearch(task="regression", n_iter=6, functions=FEW, meta_model=None)
