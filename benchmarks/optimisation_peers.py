@@ -6,7 +6,7 @@ import warnings
 class OptunaGP:
     """Optuna's ``GPSampler``."""
 
-    def __init__(self, space, seed):
+    def __init__(self, space, seed, n_objectives=1):
         import optuna
 
         optuna.logging.set_verbosity(optuna.logging.ERROR)
@@ -17,7 +17,8 @@ class OptunaGP:
             list: optuna.distributions.CategoricalDistribution,
         }
         self.distributions = {name: kinds[type(d)](d) for name, d in space.items()}
-        self.study = optuna.create_study(sampler=optuna.samplers.GPSampler(seed=seed))
+        sampler = optuna.samplers.GPSampler(seed=seed)
+        self.study = optuna.create_study(sampler=sampler, directions=["minimize"] * n_objectives)
         self.create_trial = optuna.trial.create_trial
         self.asked = None
 

@@ -15,7 +15,8 @@ from skactive.evaluation.goals import Metric
 from skactive.evaluation.methods import seeded_method
 from skactive.evaluation.runner import Trace
 from skactive.inputs import Floats, derive_seed
-from skactive.inputs.objective import as_objective
+from skactive.inputs.objective import RESULT, as_objective, result_names
+from skactive.inputs.runs import result_columns
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,12 @@ class Scenario:
     """What all methods and repeats share."""
 
     setup: SpaceSetup | TableSetup
-    goal: str
+    goal: Any
     budget: Budget
     has_cost: bool
     n_initial: int
-    noise: float
-    #: A result good enough to end a run early.
+    noise: Floats
+    #: A merit good enough to end a run early.
     enough: float | None
 
 
@@ -44,8 +45,8 @@ class Method:
 class _Adapter:
     """Passes results on to a designer, through ``teach`` where it has one."""
 
-    def __init__(self, designer: Any, seed: int) -> None:
-        self.designer = seeded_method(designer, seed)
+    def __init__(self, designer: Any, seed: int, names: tuple[Any, ...] = ()) -> None:
+        self.designer, self._names = seeded_method(designer, seed), names
         self._batches: list[tuple[pd.DataFrame, Floats]] = []
 
     def learn(self, runs: pd.DataFrame, results: Floats) -> None:
@@ -57,7 +58,8 @@ class _Adapter:
             tables, outcomes = zip(*self._batches, strict=True)
             runs, results = pd.concat(tables, ignore_index=True), np.concatenate(outcomes)
         failed = np.isnan(results).reshape(len(runs), -1).all(axis=1)
-        update(runs, results, **({"failed": failed} if failed.any() else {}))
+        told = pd.DataFrame(results, runs.index, self._names) if len(self._names) > 1 else results
+        update(runs, told, **({"failed": failed} if failed.any() else {}))
 
 
 def play_campaign(scenario: Scenario, method: Method, seed: int, trace: Trace) -> None:
@@ -66,7 +68,8 @@ def play_campaign(scenario: Scenario, method: Method, seed: int, trace: Trace) -
     metric, objective = Metric(scenario.goal, environment), as_objective(scenario.goal)
     noise = np.random.default_rng(derive_seed(seed, 1))
     follows_plan = isinstance(method.chooser, str | pd.DataFrame)
-    chooser = None if follows_plan else _Adapter(method.chooser, derive_seed(seed, 2))
+    names = result_names(scenario.goal)
+    chooser = None if follows_plan else _Adapter(method.chooser, derive_seed(seed, 2), names)
     model = chooser if method.model is None else _Adapter(method.model, derive_seed(seed, 2))
     adapters = [adapter for adapter in dict.fromkeys([chooser, model]) if adapter is not None]
     batches: list[tuple[pd.DataFrame, Floats]] = []
@@ -95,15 +98,21 @@ def play_campaign(scenario: Scenario, method: Method, seed: int, trace: Trace) -
                 adapter.learn(runs, measured)
         with trace.step(n_done, cost if scenario.has_cost else None) as step:
             step |= metric.scores(exact, None if model is None else model.designer)
-        good = scenario.enough is not None and objective.signed(step["best"] - scenario.enough) >= 0
-        if good or n_paid < len(costs):
+        if (scenario.enough is not None and metric.merit >= scenario.enough) or n_paid < len(costs):
             break
 
     budget.check_used(n_done)
     tables, results = zip(*batches, strict=True)
     settings = np.vstack([table.to_numpy(dtype=object) for table in tables])
     trace.picks = dict(zip(map(str, tables[0].columns), settings.T.tolist(), strict=True))
-    trace.picks["result"] = np.concatenate(results).tolist()
+    columns = (
+        result_columns(np.concatenate(results), names)
+        if names
+        else {RESULT: np.concatenate(results)}
+    )
+    if names:
+        columns |= result_columns(metric.results, [f"{name}_exact" for name in names])
+    trace.picks |= {str(name): column.tolist() for name, column in columns.items()}
 
 
 def _follow(plan: pd.DataFrame) -> Callable[[int], pd.DataFrame]:

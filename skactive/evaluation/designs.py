@@ -12,15 +12,28 @@ from skactive.base.budget import Budget
 from skactive.base.cache import Folder
 from skactive.evaluation.campaign import Method, Scenario, play_campaign
 from skactive.evaluation.environments import SpaceSetup, TableSetup
-from skactive.evaluation.goals import add_regret, model_measures
+from skactive.evaluation.goals import (
+    add_front_scores,
+    add_regret,
+    best_of,
+    check_reference,
+    model_measures,
+)
 from skactive.evaluation.lookup import read_table
 from skactive.evaluation.methods import BASELINE, name_methods, root_seed
 from skactive.evaluation.plot import Measure
 from skactive.evaluation.responses import SimulatedResponse, as_response
 from skactive.evaluation.result import Comparison
 from skactive.evaluation.runner import budget_measures, run_all
-from skactive.inputs import Objective, Seed, as_frame, check_choice, check_count, derive_seed
-from skactive.inputs.objective import GOALS, as_objective
+from skactive.inputs import (
+    Floats,
+    Objective,
+    Seed,
+    as_frame,
+    check_count,
+    derive_seed,
+)
+from skactive.inputs.objective import as_objective, check_result_names, result_names
 from skactive.spaces.space import SpaceLike, as_space
 
 
@@ -33,14 +46,15 @@ def compare_designers(
     *,
     batch_size: int = 1,
     n_initial: int = 3,
-    noise: float = 0.0,
+    noise: float | Mapping[Any, float] = 0.0,
     optimum: float | None = None,
     stop_at: float | None = None,
     target: str | None = None,
     truth: Mapping[str, float] | None = None,
     cost: Any = None,
     space_filling: bool = True,
-    goal: str | None = None,
+    goal: str | Mapping[Any, Any] | None = None,
+    reference: Mapping[Any, float] | None = None,
     space: SpaceLike | None = None,
     n_test: int = 500,
     random_state: Seed = 0,
@@ -54,6 +68,10 @@ def compare_designers(
     "minimize", the model's RMSE at held-out points for "explore", and the geometric mean of the
     parameters' posterior standard deviations for "estimate".
 
+    With a dict of goals, only runs that meet the limits count. The regret of several objectives is
+    the share of the best front's hypervolume that is missing. With nothing but limits, the score
+    is the number of runs that meet them.
+
     Parameters
     ----------
     designers : dict
@@ -64,7 +82,8 @@ def compare_designers(
     objective : callable, estimator or data frame
         A noise-free ``objective(**factors)`` that returns NaN or None for a failed run; a fitted
         regressor; a :class:`ParametricModel` or :class:`BayesianLinearModel` to simulate; or a
-        table of runs to choose from, whose replicates are averaged.
+        table of runs to choose from, whose replicates are averaged. If the goal names results,
+        the function returns a dict of them, and the table has a column for each.
     budget : int or float, default=40
         Runs per campaign, the starting ones included; with ``cost``, their total cost.
     n_seeds : int, default=20
@@ -75,8 +94,9 @@ def compare_designers(
         Runs chosen at a time.
     n_initial : int, default=3
         Shared random starting runs. With 0, each method makes its own start, as a warm start does.
-    noise : float, default=0.0
-        Standard deviation of Gaussian noise added to what designers see, never to the scores.
+    noise : float or dict, default=0.0
+        Standard deviation of Gaussian noise added to what designers see, never to the scores; of
+        several results, also by name.
     optimum : float, optional
         The best possible result. By default that of the table. Without one, or if a run beats
         it, regret is measured from the best of any run.
@@ -95,6 +115,10 @@ def compare_designers(
         Add a Sobol sequence as a control; in a table, the row farthest from all runs so far.
     goal, space : optional
         By default those of the designers, which must agree.
+    reference : dict, optional
+        For several objectives, the worst value of each that is of any use; hypervolumes are
+        measured from there. By default a tenth of each result's range beyond the best front, which
+        is that of the table, or else of all runs together.
     n_test : int, default=500
         Held-out points for "explore". A table gives up at most a quarter of its rows for them.
     random_state : int, Generator or None, default=0
@@ -120,38 +144,44 @@ def compare_designers(
     ['designed', 'random', 'space_filling']
     """
     methods = name_methods(designers, "designers")
-    goal = check_choice(goal or _shared(methods, "goal", str), "goal", GOALS)
-    sought = as_objective(goal)
+    goal = goal or _shared(methods, "goal", lambda goal: goal)
+    sought, names = as_objective(goal), result_names(goal)
     space = _shared(methods, "space", as_space) if space is None else as_space(space)
     n_test = check_count(n_test, "n_test") if goal == "explore" else 0
-    if not 0 <= noise < np.inf:
-        raise ValueError(f"noise is a standard deviation, zero or more; got {noise!r}.")
-    if optimum is not None and not (sought and np.isfinite(optimum)):
-        raise ValueError("optimum must be finite, and suits the goals 'maximize' and 'minimize'.")
+    if optimum is not None and not (len(sought.optimised) == 1 and np.isfinite(optimum)):
+        raise ValueError("optimum must be finite, and suits the goals that optimise one result.")
+    check_reference(reference, sought)
 
     plan = Budget.checked(budget, batch_size, in_cost=cost is not None)
     if cost is None:
         cost = next(iter(_settings(methods, "cost").values()), None)
 
     setup: SpaceSetup | TableSetup
+    results = None
     if is_into_dataframe(objective):
-        runs, results, costs = read_table(objective, target, cost, space)
+        runs, results, costs = read_table(objective, names or target, cost, space)
         setup = TableSetup(runs, results, costs, goal == "estimate", n_test, truth)
-        if optimum is None:
-            optimum = sought.signed(float(np.nanmax(sought.signed(results)))) if sought else None
     elif space is None:
         raise ValueError("Unless the objective is a table, the designers need a space.")
     else:
-        setup = SpaceSetup(space, as_response(objective, truth), cost, n_test)
+        setup = SpaceSetup(space, as_response(objective, truth, names), cost, n_test)
+    if optimum is None and len(sought.optimised) == 1:
+        optimum = (
+            sought.each[sought.optimised[0]].target if results is None else best_of(results, sought)
+        )
 
     n_initial, enough = check_count(n_initial, "n_initial", 0), _enough(stop_at, optimum, sought)
-    scenario = Scenario(setup, goal, plan, cost is not None, n_initial, float(noise), enough)
+    scenario = Scenario(
+        setup, goal, plan, cost is not None, n_initial, _noise(noise, names), enough
+    )
     compared = _with_controls(methods, scenario, space_filling)
     seed = root_seed(random_state, cached=cache is not None)
     seeds = [derive_seed(seed, repeat) for repeat in range(check_count(n_seeds, "n_seeds"))]
     done = run_all(play_campaign, scenario, compared, seeds, n_jobs, cache, progress)
 
-    if sought:
+    if sought and len(sought.optimised) != 1:
+        metrics = add_front_scores(done["steps"], done["picks"], sought, results, reference)
+    elif sought:
         simulated = isinstance(getattr(setup, "response", None), SimulatedResponse)
         if scenario.n_initial:
             _check_noise_free(done["steps"])
@@ -179,6 +209,17 @@ def _check_noise_free(steps: pd.DataFrame) -> None:
         )
 
 
+def _noise(noise: Any, names: tuple[Any, ...]) -> Floats:
+    if isinstance(noise, Mapping):
+        check_result_names(noise, names, "noise")
+    sds = np.array(
+        [noise.get(name, 0.0) for name in names] if isinstance(noise, Mapping) else noise, float
+    )
+    if not np.all((sds >= 0) & (sds < np.inf)):
+        raise ValueError(f"noise is a standard deviation, zero or more; got {noise!r}.")
+    return sds
+
+
 def _settings(methods: dict[str, Any], setting: str) -> dict[str, Any]:
     """Read a setting from each designer that has it."""
     designers = {name: one for name, one in methods.items() if not is_into_dataframe(one)}
@@ -200,7 +241,7 @@ def _enough(stop_at: float | None, optimum: float | None, sought: Objective) -> 
         return None
     if optimum is None or not sought:
         raise ValueError("stop_at is a regret, so it needs an optimisation with a known optimum.")
-    return optimum - sought.signed(stop_at)
+    return float(sought.each[sought.optimised[0]].merit(np.array(optimum))) - stop_at
 
 
 def _with_controls(

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Self, TypeAlias
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from skactive.inputs import Floats, derive_seed
+from skactive.inputs.runs import read_runs
 from skactive.models.bayesian import BayesianLinearModel
 from skactive.models.beliefs import unwrap
 from skactive.models.beliefs.families import has_prior
@@ -18,11 +20,18 @@ from skactive.spaces import Space
 Parameters: TypeAlias = Mapping[str, float]
 
 
-def call_on_runs(function: Callable[..., Any], runs: pd.DataFrame) -> Floats:
+def call_on_runs(
+    function: Callable[..., Any], runs: pd.DataFrame, outputs: tuple[Any, ...] = ()
+) -> Floats:
     """Call ``function(**factors)`` on each run; None becomes NaN."""
     names = runs.columns.tolist()
     settings = [dict(zip(names, row, strict=True)) for row in runs.to_numpy(dtype=object)]
-    values = np.array([function(**factors) for factors in settings], dtype=float)
+    given = [function(**factors) for factors in settings]
+    if outputs:
+        blank = np.full(len(outputs), np.nan)
+        read = partial(read_runs, np.empty((1, 0)), outputs=outputs)
+        given = [blank if each is None else read([each]).y.ravel() for each in given]
+    values = np.array(given, dtype=float)
     if (infinite := np.isinf(values).nonzero()[0]).size:
         raise ValueError(
             f"The function gave an infinite value at {settings[infinite[0]]}; "
@@ -37,6 +46,7 @@ class KnownResponse:
 
     source: Any
     truth: Parameters | None
+    outputs: tuple[Any, ...] = ()
 
     def for_repeat(self, space: Space, seed: int) -> Self:
         """Return the response of one repeat."""
@@ -45,7 +55,7 @@ class KnownResponse:
     def exact(self, runs: pd.DataFrame) -> Floats:
         """Return the noise-free results."""
         if callable(self.source):
-            return call_on_runs(self.source, runs)
+            return call_on_runs(self.source, runs, self.outputs)
         names = getattr(self.source, "feature_names_in_", None)
         return np.asarray(self.source.predict(runs.to_numpy() if names is None else runs[names]))
 
@@ -94,12 +104,12 @@ class SimulatedResponse:
 Response: TypeAlias = KnownResponse | SimulatedResponse
 
 
-def as_response(objective: Any, truth: Parameters | None) -> Response:
+def as_response(objective: Any, truth: Parameters | None, outputs: tuple[Any, ...]) -> Response:
     """Recognise an objective that is not a table."""
     if has_prior(objective):
         return SimulatedResponse(unwrap(objective), truth)
     if callable(objective) or hasattr(objective, "predict"):
-        return KnownResponse(objective, truth)
+        return KnownResponse(objective, truth, outputs)
     raise TypeError(
         "objective must be a function of the factors, a fitted regressor, a Bayesian model to "
         f"simulate or a data frame to look results up in; got {type(objective).__name__}."

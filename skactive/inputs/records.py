@@ -1,6 +1,6 @@
 """What has been measured: the one type that learners, designers and comparisons keep it in."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property, reduce
@@ -11,12 +11,18 @@ import pandas as pd
 from pandas.api.types import is_list_like
 
 from skactive.inputs.identity import paired, row_ids
+from skactive.inputs.objective import RESULT
 from skactive.inputs.rows import as_rows, concat_rows, n_rows, take_rows
 from skactive.inputs.targets import as_targets, infer_labels
 from skactive.inputs.types import Array, Floats, Ints, Rows
 
-#: The columns of ``Records.columns`` that hold weights and known noise, unless told otherwise.
-WEIGHT, NOISE = "sample_weight", "result_noise"
+#: The column of ``Records.columns`` that holds weights, unless told otherwise.
+WEIGHT = "sample_weight"
+
+
+def noise_names(outputs: Sequence[Hashable]) -> list[str]:
+    """The columns that hold the known noise of named results, or of the one without a name."""
+    return [f"{name}_noise" for name in outputs or [RESULT]]
 
 
 class Status(IntEnum):
@@ -99,8 +105,8 @@ class Records:
 
     @property
     def noise(self) -> Floats:
-        """The standard deviation of each measurement, or NaN where it is not known."""
-        return self.column(NOISE).astype(float)
+        """The standard deviation of each measurement of one result; NaN where it is not known."""
+        return self.column(noise_names(self.outputs if self.y.ndim == 1 else ())[0]).astype(float)
 
     @property
     def fit_params(self) -> dict[str, Any]:

@@ -49,7 +49,7 @@ class Overlap:
         for j, (name, factor) in enumerate(space.factors.items()):
             if isinstance(factor, Categorical):
                 widened[name] = levels = _with_past_levels(runs[name], factor)
-                box[name] = ordered = Categorical(sorted(levels.levels, key=repr))
+                box[name] = ordered = levels.with_levels(sorted(levels.levels, key=repr))
                 # The last entry keeps -1, an unknown level, as it is.
                 self._positions[j] = np.array([*np.ravel(ordered.find(factor.levels)), -1.0])
                 columns.append(read_levels(runs[name], ordered, allow_unknown=False))

@@ -2,12 +2,15 @@
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from skactive.inputs import Array, Floats, Ints
 from skactive.inputs.tables import READ_AS_MISSING, is_missing
+from skactive.spaces.descriptors import as_coordinates, read_descriptors
 
 
 def _as_saved(cell: object) -> Hashable:
@@ -25,7 +28,7 @@ def _identity(level: object) -> Hashable:
     return isinstance(level, str), str(level)
 
 
-@dataclass(frozen=True, init=False)
+@dataclass(frozen=True, init=False, eq=False, repr=False)
 class Categorical:
     """A set of levels with no order: solvents, suppliers, kernels, on or off.
 
@@ -33,6 +36,10 @@ class Categorical:
     ----------
     levels : iterable
         Any distinct values. Numbers given here are mere names, such as those of machines.
+    descriptors : DataFrame, optional
+        Numbers that describe each level, indexed by level: from one column to thousands, in any
+        units. Models then predict an untried level from those like it. A gap counts as the
+        column's mean. Other rows are allowed, and describe the levels of past campaigns.
 
     Examples
     --------
@@ -42,17 +49,76 @@ class Categorical:
     """
 
     levels: tuple[Any, ...]
+    descriptors: pd.DataFrame | None
     log = False
     low = 0.0
 
-    def __init__(self, levels: Iterable[Any]) -> None:
+    def __init__(self, levels: Iterable[Any], descriptors: Any = None) -> None:
         if isinstance(levels, str):
             raise TypeError(f"Categorical needs a list of levels, got the text {levels!r}.")
         given = [level.item() if isinstance(level, np.generic) else level for level in levels]
         if not given:
             raise ValueError("Categorical needs at least one level.")
         distinct = {_identity(level): level for level in given}
-        object.__setattr__(self, "levels", tuple(distinct.values()))
+        vars(self)["levels"] = tuple(distinct.values())
+        if descriptors is not None:
+            descriptors = read_descriptors(descriptors, self.levels, self.find)
+        vars(self)["descriptors"] = descriptors
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Categorical) or self.levels != other.levels:
+            return False
+        if self.descriptors is None or other.descriptors is None:
+            return self.descriptors is other.descriptors
+        return self.descriptors is other.descriptors or self.descriptors.equals(other.descriptors)
+
+    def __hash__(self) -> int:
+        return hash(self.levels)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.levels, self.descriptors)
+
+    def __repr__(self) -> str:
+        given = (
+            ""
+            if self.descriptors is None
+            else f", descriptors=<{self.descriptors.shape[1]} columns>"
+        )
+        return f"Categorical(levels={self.levels!r}{given})"
+
+    @cached_property
+    def coordinates(self) -> pd.DataFrame:
+        """The descriptors as every model sees them, a row for each level; without any, no columns.
+
+        Up to eight are standardised, and more become their principal components.
+        """
+        if self.descriptors is None:
+            return pd.DataFrame(index=range(len(self.levels)))
+        return as_coordinates(self.descriptors.iloc[: len(self.levels)])
+
+    def with_levels(self, levels: Iterable[Any]) -> "Categorical":
+        """Return a factor with other levels and the same descriptors.
+
+        Parameters
+        ----------
+        levels : iterable
+            A level that the descriptors lack is described by their mean.
+
+        Returns
+        -------
+        Categorical
+            The new factor.
+        """
+        plain = Categorical(levels)
+        if self.descriptors is None:
+            return plain
+        table = self.descriptors
+        described = {found[0] for found in plain.find(table.index) if found}
+        absent = [level for at, level in enumerate(plain.levels) if at not in described]
+        means = pd.DataFrame(
+            [table.mean()] * len(absent), pd.Index(absent, dtype=object, tupleize_cols=False)
+        )
+        return Categorical(plain.levels, pd.concat([table, means]) if absent else table)
 
     @property
     def n_levels(self) -> float:

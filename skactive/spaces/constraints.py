@@ -10,6 +10,7 @@ from skactive.inputs import Bools, Floats
 from skactive.spaces.factors import Discrete, Real
 from skactive.spaces.parsing import Constraint
 from skactive.spaces.shorthand import Factor
+from skactive.spaces.sparsity import Sparsity
 
 _RELATIVE_TOLERANCE = 1e-10
 # A strict inequality stays this fraction of the finest resolution away from its bound.
@@ -32,7 +33,11 @@ class LinearConstraints:
     ----------
     involved : ndarray of bool
         Which factors appear in a constraint.
+    sparsity : Sparsity or None
+        How few ingredients of a mixture may be used.
     """
+
+    sparsity: Sparsity | None = None
 
     def __init__(self, comparisons: Sequence[Constraint], factors: Sequence[Factor]) -> None:
         self.factors = list(factors)
@@ -70,7 +75,8 @@ class LinearConstraints:
         """Tell which runs meet the constraints. Bounds are not checked."""
         rows, bounds = self.one_sided
         excess = rows @ values.T - bounds[:, None]
-        return np.all(excess <= self.tolerance(rows, values), axis=0)
+        is_met = np.all(excess <= self.tolerance(rows, values), axis=0)
+        return is_met if self.sparsity is None else is_met & self.sparsity.satisfied(values)
 
     @cached_property
     def box(self) -> tuple[Floats, Floats]:

@@ -14,19 +14,22 @@ unit
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 import numpy as np
 import pandas as pd
 
-from skactive.inputs import Bools, Floats, Ints, select_columns
+from skactive.inputs import Bools, Floats, Ints, check_count, select_columns
 from skactive.spaces.categorical import Categorical
 from skactive.spaces.constraints import LinearConstraints
+from skactive.spaces.factors import is_number
 from skactive.spaces.parsing import parse_constraint
 from skactive.spaces.shorthand import as_factor
+from skactive.spaces.sparsity import Sparsity
 from skactive.spaces.tables import read_column
 from skactive.spaces.walk import Walk
 
+_OPTIONS = "constraints", "mixture", "feasible", "max_active", "min_amount"
 _TRACE = 0.005  # of an ingredient's range
 
 
@@ -39,6 +42,8 @@ class Domain:
         constraints: Iterable[str] = (),
         mixture: Sequence[str] | None = None,
         feasible: Callable[[pd.DataFrame], Any] | None = None,
+        max_active: int | None = None,
+        min_amount: float = 0.0,
     ) -> None:
         if not isinstance(factors, Mapping):
             raise TypeError(f"A space is a dict of factors by name, or a Space; got {factors!r}.")
@@ -50,21 +55,41 @@ class Domain:
         is_one = isinstance(constraints, str)
         self.constraints: tuple[Any, ...] = (constraints,) if is_one else tuple(constraints or ())
         self.mixture = None if mixture is None else tuple(mixture)
-        self.feasible = feasible
+        self.feasible, self.max_active, self.min_amount = feasible, max_active, min_amount
 
         self.names = list(self.factors)
         members = list(self.factors.values())
         self.categorical = np.array([isinstance(factor, Categorical) for factor in members])
         self.n_levels = np.array([factor.n_levels for factor in members], dtype=float)
         self.discrete = np.isfinite(self.n_levels)
+        self._top = np.maximum([factor.to_unit(np.array(factor.high)) for factor in members], 1.0)
         comparisons = [row for rule in self.rules for row in parse_constraint(rule, self.names)]
         self.linear = LinearConstraints(comparisons, members)
+        self.linear.sparsity = self._sparsity()
         self.walk = Walk(self.linear)
         for j in np.flatnonzero(self.linear.involved & self.categorical):
             raise ValueError(
                 f"Factor {self.names[j]!r} is categorical, so it cannot be in a linear "
                 "constraint; pass that rule as a `feasible` function."
             )
+
+    def _sparsity(self) -> Sparsity | None:
+        if not (is_number(self.min_amount) and self.min_amount >= 0):
+            raise ValueError(f"min_amount must be a number, zero or more; got {self.min_amount!r}.")
+        if self.max_active is None and not self.min_amount:
+            return None
+        groups = mixtures(self)[-1:] if self.mixture else mixtures(self)
+        if len(groups) != 1 or (self.linear.low[groups[0]] < 0).any():
+            raise ValueError(
+                "max_active and min_amount need one set of ingredients that cannot be negative: "
+                "give mixture=, or one constraint such as 'a + b + c == 100'."
+            )
+        most = (
+            len(groups[0])
+            if self.max_active is None
+            else check_count(self.max_active, "max_active")
+        )
+        return Sparsity(groups[0], most, float(self.min_amount))
 
     @property
     def rules(self) -> tuple[str, ...]:
@@ -201,13 +226,27 @@ class Domain:
         ndarray of bool of shape (n_runs,)
             True for a feasible run.
         """
-        top = np.where(self.categorical, self.n_levels - 1, 1.0)
-        inside = np.asarray(((unit >= -1e-9) & (unit <= top + 1e-9)).all(axis=1))
+        inside = np.asarray(((unit >= -1e-9) & (unit <= self._top + 1e-9)).all(axis=1))
         if self.constrained:
             values = self.from_unit(unit)
             inside &= self.linear.satisfied(values)
             inside[inside] = passes_function(self, values[inside])
         return inside
+
+    def with_factors(self, factors: Mapping[Any, Any]) -> Self:
+        """Return the same space with some of its factors replaced.
+
+        Parameters
+        ----------
+        factors : dict
+            The new factors by name.
+
+        Returns
+        -------
+        Space
+            With the same constraints.
+        """
+        return type(self)({**self.factors, **factors}, *(getattr(self, name) for name in _OPTIONS))
 
     def __len__(self) -> int:
         return len(self.factors)
@@ -216,13 +255,19 @@ class Domain:
         return isinstance(other, Domain) and self._definition() == other._definition()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.factors, self.constraints, self.mixture, self.feasible)
+        return type(self), (self.factors, *(getattr(self, name) for name in _OPTIONS))
 
     def _definition(self) -> tuple[Any, ...]:
-        return list(self.factors.items()), self.rules, self.feasible
+        return (
+            list(self.factors.items()),
+            self.rules,
+            self.feasible,
+            self.max_active,
+            self.min_amount,
+        )
 
     def __repr__(self) -> str:
-        options = {name: getattr(self, name) for name in ("constraints", "mixture", "feasible")}
+        options = {name: getattr(self, name) for name in _OPTIONS}
         given = "".join(f", {name}={value!r}" for name, value in options.items() if value)
         return f"Space({self.factors!r}{given})"
 
@@ -234,6 +279,17 @@ def snap(space: Domain, unit: Floats) -> Floats:
         factor = space.factors[space.names[j]]
         snapped[:, j] = factor.to_unit(factor.from_unit(unit[:, j]))
     return snapped
+
+
+def described(space: Domain) -> dict[int, pd.DataFrame]:
+    """The coordinates of the levels of each factor that has descriptors, by its column."""
+    factors = enumerate(space.factors.values())
+    levels = {j: factor for j, factor in factors if isinstance(factor, Categorical)}
+    return {
+        j: f.coordinates
+        for j, f in levels.items()
+        if f.descriptors is not None and f.coordinates.size
+    }
 
 
 def one_hot(space: Domain, unit: Floats) -> Floats:

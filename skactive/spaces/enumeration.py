@@ -33,5 +33,6 @@ def enumerate_values(linear: LinearConstraints, limit: int) -> Floats | None:
             fits &= coefficient * levels <= left[:, None]
         kept, chosen = np.nonzero(fits)
         runs = np.column_stack([runs[kept], levels[chosen]])
+        runs = runs if linear.sparsity is None else runs[linear.sparsity.satisfied(runs)]
     runs = runs[linear.satisfied(runs)]
     return runs if len(runs) <= limit else None

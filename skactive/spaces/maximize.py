@@ -11,7 +11,7 @@ import numpy as np
 
 from skactive.inputs import Floats, Rng
 from skactive.spaces.ascent import ascend
-from skactive.spaces.domain import mixtures, snap, unit_levels, without_traces
+from skactive.spaces.domain import described, mixtures, snap, unit_levels, without_traces
 from skactive.spaces.sampling import perturb, sample_unit
 from skactive.spaces.space import Space
 
@@ -127,7 +127,13 @@ class _Search:
                 moves = []
                 for run in space.from_unit(self.runs):
                     takers = group[np.argsort(-run[group])[:_MOST_TAKERS]]
-                    directions = (identity[takers, None] - identity[group]).reshape(-1, len(run))
+                    givers = group
+                    if space.linear.sparsity:  # any ingredient may take the place of one in use
+                        takers, givers = (
+                            group,
+                            group[np.argsort(-run[group])[: space.linear.sparsity.most]],
+                        )
+                    directions = (identity[takers, None] - identity[givers]).reshape(-1, len(run))
                     reach = np.nan_to_num(space.linear.interval(run, directions)[1], posinf=0.0)
                     moves.append(snap(space, space.to_unit(run + reach[:, None] * directions)))
                 if not self.try_moves(np.vstack(moves)):
@@ -154,7 +160,10 @@ class _Search:
     def _levels_to_try(self, j: int) -> Floats:
         factor = self.space.factors[self.space.names[j]]
         if self.space.categorical[j] or factor.n_levels <= 32:
-            return unit_levels(self.space, j, _MOST_LEVELS_SWEPT)
+            # Untried levels are alike to a model, unless they have descriptors.
+            return unit_levels(
+                self.space, j, None if j in described(self.space) else _MOST_LEVELS_SWEPT
+            )
         strides = 2 ** np.arange(int(factor.n_levels).bit_length())
         here = factor.position(factor.from_unit(self.runs[:, j]))[:, None]
         positions = np.clip(here + np.r_[strides, -strides], 0, int(factor.n_levels) - 1)

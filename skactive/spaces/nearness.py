@@ -64,6 +64,8 @@ def allowed(space: Space, values: Floats) -> Bools:
     inside &= (values @ linear.A_ub.T - linear.b_ub <= blur @ abs(linear.A_ub).T).all(axis=1)
     miss = np.abs(values @ linear.A_eq.T - linear.b_eq)
     inside &= (miss <= (blur + rounding) @ abs(linear.A_eq).T).all(axis=1)
+    if linear.sparsity is not None:
+        inside &= linear.sparsity.satisfied(values, BLUR)
     inside[inside] = passes_function(space, values[inside])
     if len(values) and not inside.any():
         raise ValueError(f"No candidate keeps to the bounds and constraints of {space!r}.")

@@ -54,7 +54,8 @@ def _meet_linear(space: Domain, n: int, method: str, rng: Rng) -> Floats:
     if not len(space.walk.corners):
         raise ValueError(
             f"No run is feasible: no setting within the factors' bounds and levels meets the "
-            f"constraints {list(space.rules)}."
+            f"constraints {list(space.rules)}"
+            f"{' with its max_active and min_amount' * bool(linear.sparsity)}."
         )
     return np.where(linear.involved, space.walk.sample(n, rng), _fill_box(space, n, method, rng))
 

@@ -28,6 +28,11 @@ class Space(Domain):
         Factors that sum to 1.
     feasible : callable, optional
         Any other rule. It gets a DataFrame of runs and returns one boolean per row.
+    max_active : int, optional
+        How many ingredients of the mixture a run may hold; the others are exactly zero. Without
+        ``mixture``, the ingredients are those of a constraint such as ``"a + b + c == 100"``.
+    min_amount : float, default=0.0
+        The least amount of an ingredient that is used at all.
 
     Attributes
     ----------

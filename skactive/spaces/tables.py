@@ -64,7 +64,7 @@ def widen_levels(column: pd.Series, factor: Categorical) -> Categorical:
         if not is_missing(cell) and str(cell).strip().casefold() in spellings:
             raise cell_error(column, int(row), f"the space has {listing(factor.levels)}")
         added.append(None if is_missing(cell) else cell)
-    return Categorical([*factor.levels, *sorted(added, key=str)])
+    return factor.with_levels([*factor.levels, *sorted(added, key=str)])
 
 
 def warn_if_far(column: pd.Series, factor: NumericFactor, values: Floats) -> None:

@@ -3,7 +3,7 @@
 Many chains move at once. They start between the region's corners and take two kinds of step.
 One redraws a single factor while others make up for it in the equalities. The other follows the
 difference between two chains, so it adapts to any shape, and whole multiples of it keep discrete
-factors on their levels.
+factors on their levels. In a sparse mixture, amounts move from one ingredient to another instead.
 """
 
 from functools import cached_property
@@ -15,6 +15,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from skactive.inputs import Floats, Ints, Rng
 from skactive.spaces.constraints import LinearConstraints
 from skactive.spaces.factors import Discrete, Real
+from skactive.spaces.sparsity import Sparsity
 
 _FEWEST_CHAINS = 64
 _MOST_SEARCH_NODES = 20_000
@@ -33,11 +34,25 @@ class Walk:
         """Feasible runs where each constrained factor is lowest and highest; none if none exist."""
         offset, mapping, upper, integral, choices = self._variables()
         rows, bounds = self.linear.one_sided
-        scaled = rows @ mapping
+        scaled, bounds = rows @ mapping, bounds - rows @ offset
+        if (sparsity := self.linear.sparsity) is not None:
+            # One switch for each ingredient: least * on <= amount <= high * on.
+            at, on = sparsity.columns, np.eye(len(sparsity.columns))
+            scaled = np.block(
+                [
+                    [scaled, np.zeros((len(scaled), len(at)))],
+                    [mapping[at], -on * self.linear.high[at]],
+                    [-mapping[at], on * sparsity.least],
+                    [np.zeros((1, len(upper))), np.ones((1, len(at)))],
+                ]
+            )
+            bounds = np.r_[bounds, -offset[at], offset[at], sparsity.most]
+            mapping, choices = (np.pad(each, [(0, 0), (0, len(at))]) for each in (mapping, choices))
+            upper, integral = (np.r_[each, np.ones(len(at))] for each in (upper, integral))
         size = np.abs(scaled).max(axis=1)
         size[size == 0] = 1.0
         constraints = [
-            LinearConstraint(scaled / size[:, None], ub=(bounds - rows @ offset) / size),
+            LinearConstraint(scaled / size[:, None], ub=bounds / size),
             LinearConstraint(choices, ub=1.0),
         ]
         found = []
@@ -52,6 +67,8 @@ class Walk:
             if solution.x is None:
                 break
             found.append(offset + mapping @ solution.x)
+            if sparsity is not None:  # the solver's zeros are only within its tolerance
+                found[-1][at] *= solution.x[-len(at) :].round() * (found[-1][at] > 1e-9)
         corners = self._snap(np.reshape(found, (-1, len(offset))))
         return corners[self.linear.satisfied(corners)]
 
@@ -85,13 +102,17 @@ class Walk:
         self._accept(values, self._snap(blends), np.ones(n_chains))
         for _ in range(8 + len(self.columns)):
             self.sweep(values, rng)
-            for _ in range(1 + len(self.columns) // 3):
+            for _ in range(0 if self.linear.sparsity else 1 + len(self.columns) // 3):
                 self._follow_differences(values, rng)
         return values[:n]
 
     def sweep(self, values: Floats, rng: Rng, reach: float | None = None) -> None:
         """Redraw each free factor in place, within `reach` of where it is on the unit scale."""
+        if (sparsity := self.linear.sparsity) is not None:
+            self._transfer(values, sparsity, rng, reach)
         for j, direction in self._axes(rng):
+            if sparsity is not None and j in sparsity.columns:
+                continue
             factor, here = self.linear.factors[j], values[:, j]
             least, greatest = self.linear.interval(values, direction)
             low, high = np.maximum(here + least, factor.low), here + greatest
@@ -104,6 +125,21 @@ class Walk:
             others = self._log & (np.arange(len(direction)) != j)
             odds = np.prod(values[:, others] / proposal[:, others], axis=1)
             self._accept(values, proposal, odds - rng.random(len(values)))
+
+    def _transfer(self, values: Floats, sparsity: Sparsity, rng: Rng, reach: float | None) -> None:
+        linear = self.linear
+        for step in range(sparsity.most):
+            proposal = self._snap(sparsity.transfer(values, linear.high, rng, reach or 1.0))
+            if len(linear.A_eq) > 1:  # what is in use makes up for the other equalities
+                free = linear.continuous & (
+                    (proposal != 0) | ~np.isin(range(len(linear.low)), sparsity.columns)
+                )
+                misses = (proposal @ linear.A_eq.T - linear.b_eq)[..., None]
+                proposal = self._snap(
+                    proposal - free * (np.linalg.pinv(linear.A_eq * free[:, None]) @ misses)[..., 0]
+                )
+            # Of neighbours, some must stay one small step away.
+            self._accept(values, proposal, rng.random(len(values)) - (0.6 if step else 0.0))
 
     def _axes(self, rng: Rng) -> list[tuple[int, Floats]]:
         """Pick factors to make up the equalities; return every other factor with its move."""

@@ -1,12 +1,11 @@
 """Strategies that seek an optimum by scoring each row's predicted mean and spread.
 
-The result to beat is the best posterior mean among the measured and pending rows, not the best
-measurement, which noise flatters. Rows are ranked by logarithms, which do not underflow.
+A row's worth is its gain times its chance of meeting the limits on results (Gardner et al., 2014).
+Rows are ranked by logarithms, which do not underflow.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import replace
 
 import numpy as np
 from scipy.special import erfcx, log_ndtr
@@ -16,53 +15,13 @@ from skactive.models.beliefs import RegressionBelief
 from skactive.models.posterior import Posterior
 from skactive.strategies.base import Request, Scores, Strategy
 from skactive.strategies.batch import Batch, best_first, fill_batch
+from skactive.strategies.incumbents import Incumbent, Incumbents
 
-_LEAST_SPREAD = 1e-7  # of the spread of the results
-_FAR_BEHIND = 1.0
 # A row nearly duplicates pending ones, and goes last, if they leave this share of its variance.
 _DUPLICATE_VARIANCE = 0.05
 _DUPLICATE_CHARGE = 100.0
 _HOPELESS = -50.0  # a log gain, relative to the spread of the results
 _SHORTLIST_ROWS = 4096
-
-
-@dataclass(frozen=True)
-class Incumbent:
-    """The result to beat, signed so that higher is better, and what else an acquisition needs."""
-
-    objective: Objective
-    best: float
-    spread: float
-    pending: Posterior | None
-
-    @classmethod
-    def of(cls, belief: RegressionBelief, objective: Objective, rows: Rows | None = None) -> Self:
-        """Find the best mean among the measured rows and the pending ``rows``."""
-        if belief.y.ndim > 1:
-            raise ValueError(f"An optimum needs one result per run; got {belief.y.shape[1]}.")
-        means, pending = belief.mean(belief.X) if len(belief.y) else np.empty(0), None
-        if rows is not None:
-            # Kriging believer, without noise, which keeps a batch from piling up on one spot.
-            pending = replace(belief.posterior(rows), noise=0.0)
-            means = np.concatenate([means, pending.mean])
-        spread = _spread(belief.y)
-        # With nothing to beat, any result is a gain, and the best mean gains most.
-        best = objective.signed(means).max() if len(means) else -_FAR_BEHIND * spread
-        return cls(objective, float(best), spread, pending)
-
-    @property
-    def resolution(self) -> float:
-        """The smallest difference that counts."""
-        return _LEAST_SPREAD * self.spread
-
-    def given_pending(self, posterior: Posterior) -> Posterior:
-        """The belief about some rows once the pending ones are known."""
-        return posterior if self.pending is None else posterior.given(self.pending)
-
-    def improvement_and_std(self, posterior: Posterior) -> tuple[Floats, Floats]:
-        """How far each mean is ahead of the result to beat, and a spread that is never zero."""
-        std = np.sqrt(posterior.variance + self.resolution**2)
-        return self.objective.signed(posterior.mean) - self.best, std
 
 
 class Acquisition(Strategy[RegressionBelief]):
@@ -91,20 +50,23 @@ class Acquisition(Strategy[RegressionBelief]):
         """
         raise NotImplementedError
 
+    def suits(self, objective: Objective) -> bool:
+        return objective.has_direction or not objective.optimised
+
     def log_scorer(self, belief: RegressionBelief, request: Request) -> Callable[[Rows], Floats]:
-        incumbent = Incumbent.of(belief, request.objective, request.pending)
+        incumbents = Incumbents.of(belief, request)
 
         def score(rows: Rows) -> Floats:
-            alone = belief.posterior(rows)
-            return _merit(self, incumbent.given_pending(alone), alone.variance, incumbent)
+            alone = belief.posteriors(rows)
+            return self._merit(incumbents.given_pending(alone), alone, incumbents)
 
         return lambda rows: map_chunks(score, rows, belief.chunk_size)
 
     def scores(self, belief: RegressionBelief, X: Rows, request: Request) -> Scores:
-        incumbent = Incumbent.of(belief, request.objective)
+        incumbents = Incumbents.of(belief, replace(request, pending=None))
 
         def gain(rows: Rows) -> Floats:
-            return np.exp(self.log_gain(belief.posterior(rows), incumbent))
+            return np.exp(self._log_worth(belief.posteriors(rows), incumbents)[0])
 
         return map_chunks(gain, X, belief.chunk_size)
 
@@ -115,44 +77,75 @@ class Acquisition(Strategy[RegressionBelief]):
             return best_first(merit, request.n)
         shortlist = best_first(merit, max(_SHORTLIST_ROWS, 4 * request.n))
         rows = take_rows(X, shortlist)
-        incumbent = Incumbent.of(belief, request.objective, request.pending)
-        batch = _BelieverBatch(self, incumbent, belief.posterior(rows), log_cost[shortlist])
+        incumbents = Incumbents.of(belief, request)
+        batch = _BelieverBatch(
+            self._merit, incumbents, belief.posteriors(rows), log_cost[shortlist]
+        )
         keys = None if request.replicates else row_keys(rows)
         return shortlist[fill_batch(batch, request.n, keys, None)]
 
+    def _log_improvement(
+        self, posteriors: list[Posterior], incumbents: Incumbents
+    ) -> tuple[Floats, float]:
+        """The log gain in what is optimised, and that of a gain as large as the results' spread."""
+        (j,), incumbent = incumbents.objective.optimised, incumbents.single
+        return self.log_gain(posteriors[j], incumbent), np.log(incumbent.spread)
 
-def _merit(
-    rule: Acquisition, posterior: Posterior, variance_alone: Floats, incumbent: Incumbent
-) -> Floats:
-    """The log gain, less a charge on rows that pending ones have made all but known."""
-    is_duplicate = posterior.variance < _DUPLICATE_VARIANCE * variance_alone
-    log_gain = rule.log_gain(posterior, incumbent)
-    # A confident model gives log gains near minus a million, which would swamp any charge.
-    clipped = np.maximum(log_gain, _HOPELESS + np.log(incumbent.spread))
-    return clipped - np.log1p(clipped - log_gain) - _DUPLICATE_CHARGE * is_duplicate
+    def _log_worth(
+        self, posteriors: list[Posterior], incumbents: Incumbents
+    ) -> tuple[Floats, float]:
+        """The same, times the chance of meeting the limits."""
+        log_chance = incumbents.log_chance(posteriors)
+        if not incumbents.objective.optimised:
+            return log_chance, 0.0
+        log_gain, log_unit = self._log_improvement(posteriors, incumbents)
+        return log_gain + log_chance, log_unit
+
+    def _merit(
+        self, given: list[Posterior], alone: list[Posterior], incumbents: Incumbents
+    ) -> Floats:
+        """The log worth, less a charge on rows that pending ones have made all but known."""
+        pairs = zip(given, alone, strict=True)
+        is_known = [
+            after.variance < _DUPLICATE_VARIANCE * before.variance for after, before in pairs
+        ]
+        log_worth, log_unit = self._log_worth(given, incumbents)
+        # A confident model gives log gains near minus a million, which would swamp any charge.
+        clipped = np.maximum(log_worth, _HOPELESS + log_unit)
+        return (
+            clipped - np.log1p(clipped - log_worth) - _DUPLICATE_CHARGE * np.all(is_known, axis=0)
+        )
 
 
 class _BelieverBatch(Batch):
-    """Takes each pick to come out as predicted, which may also raise the result to beat."""
+    """Takes each pick to come out as predicted, which may also raise what is to be beaten."""
 
     def __init__(
-        self, rule: Acquisition, incumbent: Incumbent, alone: Posterior, log_cost: Floats
+        self,
+        merit: Callable[[list[Posterior], list[Posterior], Incumbents], Floats],
+        incumbents: Incumbents,
+        alone: list[Posterior],
+        log_cost: Floats,
     ) -> None:
-        self.rule, self.incumbent, self.log_cost = rule, incumbent, log_cost
-        self.alone, self.posterior = alone, incumbent.given_pending(alone)
+        self.merit, self.incumbents, self.log_cost = merit, incumbents, log_cost
+        self.alone, self.given = alone, incumbents.given_pending(alone)
 
     def gains(self) -> Floats:
-        merit = _merit(self.rule, self.posterior, self.alone.variance, self.incumbent)
-        return merit - self.log_cost
+        return self.merit(self.given, self.alone, self.incumbents) - self.log_cost
 
     def add(self, position: int) -> None:
-        believed = self.incumbent.objective.signed(self.posterior.mean[position])
-        self.incumbent = replace(self.incumbent, best=max(self.incumbent.best, believed))
-        self.posterior = self.posterior.given(replace(self.posterior.take([position]), noise=0.0))
+        self.incumbents = self.incumbents.believing(
+            np.array([p.mean[position] for p in self.given])
+        )
+        self.given = [p.given(replace(p.take([position]), noise=0.0)) for p in self.given]
 
 
 class ExpectedImprovement(Acquisition, name="expected_improvement"):
     """Prefer rows that are expected to beat the best so far by the most.
+
+    With several objectives, the improvement is that of the hypervolume which their Pareto front
+    dominates; where that is too intricate, of many Chebyshev scalarisations. With a target, it is
+    the step towards it.
 
     Parameters
     ----------
@@ -165,6 +158,9 @@ class ExpectedImprovement(Acquisition, name="expected_improvement"):
     Jones, D., Schonlau, M. and Welch, W. (1998). Efficient global optimization of expensive black-
     box functions. Journal of Global Optimization 13.
 
+    Daulton, S., Balandat, M. and Bakshy, E. (2020). Differentiable expected hypervolume
+    improvement for parallel multi-objective Bayesian optimization. NeurIPS.
+
     Examples
     --------
     >>> from skactive import BayesianDesigner
@@ -176,21 +172,40 @@ class ExpectedImprovement(Acquisition, name="expected_improvement"):
     def __init__(self, augmented: bool = False) -> None:
         self.augmented = augmented
 
+    def suits(self, objective: Objective) -> bool:
+        return True
+
     def scores(self, belief: RegressionBelief, X: Rows, request: Request) -> Scores:
+        objective, gains = request.objective, super().scores(belief, X, request)
+        if not objective.has_direction:
+            return gains
         # The warp's slope at the incumbent gives the results' units, and keeps the ranking.
-        incumbent = Incumbent.of(belief, request.objective)
-        near = request.objective.signed(incumbent.best) + np.array([-0.01, 0.01]) * incumbent.spread
-        slope = np.ptp(belief.unwarp(near)) / np.ptp(near) if np.ptp(near) else 1.0
-        return slope * super().scores(belief, X, request)
+        incumbent = Incumbents.of(belief, replace(request, pending=None)).single
+        near = objective.signed(incumbent.best) + np.array([-0.01, 0.01]) * incumbent.spread
+        rise = np.ptp(belief.outputs[objective.optimised[0]].unwarp(near))
+        return gains * (rise / np.ptp(near) if np.ptp(near) else 1.0)
 
     def log_gain(self, posterior: Posterior, incumbent: Incumbent) -> Floats:
         improvement, std = incumbent.improvement_and_std(posterior)
-        share: Floats | float = 1.0
-        if self.augmented:
-            total = std * std + posterior.noise
-            # 1 - sqrt(noise / total), in a form that does not cancel
-            share = std * std / (total + np.sqrt(posterior.noise * total))
-        return np.log(std) + log_unit_improvement(improvement / std, share)
+        return np.log(std) + log_unit_improvement(improvement / std, self._share(posterior, std))
+
+    def _log_improvement(
+        self, posteriors: list[Posterior], incumbents: Incumbents
+    ) -> tuple[Floats, float]:
+        if incumbents.objective.has_direction:
+            return super()._log_improvement(posteriors, incumbents)
+        moments = []
+        for j in incumbents.objective.optimised:
+            std = incumbents.std(posteriors[j], j)
+            moments.append((posteriors[j].mean, std, self._share(posteriors[j], std)))
+        gain = np.maximum(incumbents.boxes.expected_gain(moments), np.finfo(float).tiny)
+        return np.log(gain), np.log(incumbents.widths).sum()
+
+    def _share(self, posterior: Posterior, std: Floats) -> Floats | float:
+        """How much of the uncertainty one more measurement would resolve, if that is asked for."""
+        total = std * std + posterior.noise
+        # 1 - sqrt(noise / total), in a form that does not cancel
+        return std * std / (total + np.sqrt(posterior.noise * total)) if self.augmented else 1.0
 
 
 class ProbabilityOfImprovement(Acquisition, name="probability_of_improvement"):
@@ -239,6 +254,8 @@ class UpperConfidenceBound(Acquisition, name="ucb"):
         return np.arcsinh((improvement + self.kappa * std) / incumbent.resolution)
 
     def scores(self, belief: RegressionBelief, X: Rows, request: Request) -> Scores:
+        if not request.objective.is_plain:
+            return super().scores(belief, X, request)
         signed = request.objective.signed
         bound = belief.mean(X) + signed(self.kappa * belief.std(X))
         return signed(belief.unwarp(bound))
@@ -255,10 +272,3 @@ def log_unit_improvement(z: Floats, share: Floats | float = 1.0) -> Floats:
     ratio = np.where(size > 1e4, 1 / (3 + size * size), ratio)
     behind = np.log(share * ratio) - 0.5 * (size * size + np.log(2 * np.pi))
     return np.log(size + np.exp(behind), out=behind, where=z > 0)
-
-
-def _spread(y: Floats) -> float:
-    """The interquartile range, or failing that any positive scale."""
-    ordered = np.sort(y) if len(y) else np.zeros(1)
-    quarter = len(ordered) // 4
-    return float(ordered[-1 - quarter] - ordered[quarter] or np.ptp(ordered) or 1.0)

@@ -49,6 +49,9 @@ class Request:
         Whether a candidate may be picked more than once.
     n_jobs : int, optional
         Workers for refits.
+    context : callable, optional
+        Moves rows to the conditions that the batch is held at. The best so far is then sought
+        among the measured rows as it moves them.
     """
 
     n: int
@@ -59,6 +62,7 @@ class Request:
     diverse: bool = True
     replicates: bool = False
     n_jobs: int | None = None
+    context: Callable[[Rows], Rows] | None = None
 
 
 def narrowed(request: Request, positions: Ints) -> Request:
@@ -127,6 +131,21 @@ class Strategy(BaseEstimator, Generic[BeliefT]):
         super().__init_subclass__(**options)
         if name is not None:
             STRATEGIES[name] = cls
+
+    def suits(self, objective: Objective) -> bool:
+        """Say whether it can work towards a goal with a target, limits or several results.
+
+        Parameters
+        ----------
+        objective : Objective
+            The goal.
+
+        Returns
+        -------
+        bool
+            By default only if it needs no model, or explores one result.
+        """
+        return not self.needs_model or (len(objective.goals) < 2 and not self.needs_direction)
 
     def scores(self, belief: BeliefT, X: Rows, request: Request) -> Scores:
         """Give each candidate on its own the textbook score.

@@ -9,6 +9,7 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from sklearn.base import clone
 
@@ -19,9 +20,11 @@ from skactive.models.inference.likelihoods import Gaussian, Predictive
 from skactive.models.inference.normals import sobol_normals
 from skactive.models.information.laplace import sensitivities
 from skactive.spaces import Categorical, Space
-from skactive.spaces.domain import mixtures
+from skactive.spaces.descriptors import FEW
+from skactive.spaces.domain import described, mixtures
 
 _PRIOR_DRAWS = 64
+_DESCRIBED_SHARE = 0.8
 
 
 class Terms:
@@ -78,9 +81,12 @@ class Polynomial(Terms):
     def __init__(self, kind: str, space: Space) -> None:
         self.space, self.n_levels = space, 3 if kind == "quadratic" else 2
         self.in_mixture: Bools = np.isin(np.arange(len(space)), np.hstack([[], *mixtures(space)]))
+        self.coded = {j: _leading(table) for j, table in described(space).items()}
         labels, owners = ["1"], [-1]
         for j, (name, factor) in enumerate(space.factors.items()):
-            if isinstance(factor, Categorical):
+            if j in self.coded:
+                own = [f"{name}[{column}]" for column in self.coded[j]]
+            elif isinstance(factor, Categorical):
                 own = [f"{name}[{level}]" for level in factor.levels[:-1]]
             else:
                 own = [f"log({name})" if factor.log and not self.in_mixture[j] else str(name)]
@@ -91,7 +97,11 @@ class Polynomial(Terms):
         if kind != "linear":
             pairs += [(a, b) for a, b in combinations(columns, 2) if owners[a] != owners[b]]
         if kind == "quadratic":
-            pairs += [(a, a) for a in columns if not space.categorical[owners[a]]]
+            pairs += [
+                (a, a)
+                for a in columns
+                if owners[a] in self.coded or not space.categorical[owners[a]]
+            ]
         self.left, self.right = np.array(pairs).T
         self.names = [_term_name(labels, a, b) for a, b in pairs]
 
@@ -100,7 +110,9 @@ class Polynomial(Terms):
         coded = np.where(self.in_mixture, points, 2 * space.to_unit(points) - 1)
         columns = [np.ones(len(points))]
         for j in range(len(space)):
-            if space.categorical[j]:
+            if j in self.coded:
+                columns += list(self.coded[j].to_numpy()[points[:, j].astype(np.intp)].T)
+            elif space.categorical[j]:
                 indicators = np.equal.outer(np.arange(space.n_levels[j]), points[:, j]) * 1.0
                 columns += list(indicators[:-1] - indicators[-1])
             else:
@@ -187,6 +199,16 @@ class Nonlinear(Terms):
 
     def _arranged(self, rows: Floats, count: int) -> Floats:
         return rows.reshape(len(self.draws), count, -1, len(self.names))
+
+
+def _leading(coordinates: pd.DataFrame) -> pd.DataFrame:
+    """A few descriptors as they are or, of many, the components with most of their variance."""
+    shares = coordinates.var(ddof=0).cumsum()
+    is_rotated = list(coordinates)[:1] == ["pc1"]
+    kept = coordinates.iloc[
+        :, : min(1 + (shares < _DESCRIBED_SHARE).sum(), FEW) if is_rotated else None
+    ]
+    return 2 * (kept - kept.min()) / (kept.max() - kept.min()) - 1
 
 
 def _term_name(labels: list[str], a: int, b: int) -> str:

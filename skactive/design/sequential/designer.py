@@ -15,29 +15,40 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skactive.base.locking import exclusive
 from skactive.base.querying import check_candidates
-from skactive.design.sequential import forecasts, plots
+from skactive.design.sequential import forecasts
 from skactive.design.sequential.campaign import Campaign, Settings
 from skactive.design.sequential.candidates import select_runs
 from skactive.design.sequential.costs import costs_of
 from skactive.design.sequential.history import History
 from skactive.design.sequential.matching import check_unread_results, find_places
 from skactive.design.sequential.proposals import propose
+from skactive.design.sequential.reports import ReportsMixin
 from skactive.design.sequential.running import Catch, evaluate_runs, read_outcomes
-from skactive.design.sequential.warm_surrogate import WarmSurrogate
-from skactive.inputs import Status, as_frame, draw_seed, listing, n_rows, paired, progress_bar
+from skactive.inputs import (
+    Status,
+    as_frame,
+    draw_seed,
+    listing,
+    missing_mask,
+    n_rows,
+    paired,
+    progress_bar,
+    take_rows,
+)
 from skactive.inputs.checks import check_costs, check_count, check_positions
-from skactive.inputs.objective import RESULT
-from skactive.inputs.plotting import Axes
-from skactive.inputs.runs import FAILED, RunTable
+from skactive.inputs.objective import RESULT, result_names
+from skactive.inputs.records import noise_names
+from skactive.inputs.runs import FAILED, RUN_ID, RunTable, warn_if_impossible
 from skactive.inputs.targets import check_classes
 from skactive.inputs.types import Floats, Ints, Rows, Seed
 from skactive.models.beliefs.committee import as_estimator
 from skactive.models.beliefs.unwrap import explaining_unseen_levels, with_tags_of
 from skactive.models.gp import GaussianProcess
+from skactive.spaces.fixing import positions_of, read_fixed
 from skactive.spaces.space import SpaceLike, as_space
 
 
-class BayesianDesigner(BaseEstimator):
+class BayesianDesigner(ReportsMixin, BaseEstimator):
     """Choose the next experiments: to find an optimum, map a response or estimate parameters.
 
     Parameters
@@ -46,19 +57,25 @@ class BayesianDesigner(BaseEstimator):
         The model of the results; by default a :class:`GaussianProcess`. Any regressor works, and
         with ``goal="explore"`` any classifier. It gets tables in the user's units; levels are
         turned into indicator columns unless it encodes them itself.
-    goal : {"maximize", "minimize", "explore", "estimate"}
+    goal : {"maximize", "minimize", "explore", "estimate"} or dict
         "explore" learns the whole response, and "estimate" the parameters of a
-        :class:`ParametricModel` or :class:`BayesianLinearModel`.
+        :class:`ParametricModel` or :class:`BayesianLinearModel`. A dict names the results, and
+        gives each "maximize", "minimize", a number to aim at, a limit such as ``"<= 1"``, a range
+        ``(low, high)``, or a list that adds limits to one of those. Each gets its own model.
     space : Space or dict, optional
         The factors. ``suggest`` and ``run`` need it; ``query`` does not.
+    result_range : pair of float or dict of them, optional
+        What a result can be, such as ``(0, 100)`` or ``(0, None)``; of several, by name.
+        Predictions and intervals keep within it.
     strategy : str, strategy or callable, default="auto"
         "auto" is expected improvement for an optimum, variance reduction or the margin for
-        exploring, and information gain for estimating.
+        exploring, and information gain for estimating. With several objectives the improvement
+        is in hypervolume, and with limits it is weighed by the chance of meeting them.
     cost : callable or str, optional
         A function of some or all factors by name, or a column of the candidates. Runs are then
         chosen by gain per cost.
-    meta_model : MetaWarmStart, optional
-        Past campaigns to start from.
+    meta_model : MetaWarmStart or dict of them, optional
+        Past campaigns to start from; for several results, by name.
     meta_features : Series or dict, optional
         What describes this campaign to ``meta_model``.
     replicates : bool or "auto", default="auto"
@@ -102,8 +119,9 @@ class BayesianDesigner(BaseEstimator):
         self,
         estimator: Any = None,
         *,
-        goal: str,
+        goal: str | Mapping[Any, Any],
         space: SpaceLike | None = None,
+        result_range: Any = None,
         strategy: Any = "auto",
         cost: Callable[..., Any] | str | None = None,
         meta_model: Any = None,
@@ -116,6 +134,7 @@ class BayesianDesigner(BaseEstimator):
         self.estimator = estimator
         self.goal = goal
         self.space = space
+        self.result_range = result_range
         self.strategy = strategy
         self.cost = cost
         self.meta_model = meta_model
@@ -135,11 +154,13 @@ class BayesianDesigner(BaseEstimator):
             The runs, with columns matched by name. A saved ``history_`` needs no other argument.
         y : array-like of shape (n_runs,) or (n_runs, n_outputs), optional
             The results, in the order of the runs; by default the column ``result``. None or NaN
-            marks a run that is not finished.
+            marks a run that is not finished. If the goal names the results: a frame with a column
+            for each, or a dict for each run, where a gap is a result that was not measured.
         failed : array-like of shape (n_runs,), optional
             True for a run that failed. Later runs avoid its neighbourhood.
-        noise : float or array-like of shape (n_runs,), optional
-            The standard deviation of each result, where it is known, for a ``GaussianProcess``.
+        noise : float, array-like of shape (n_runs,), dict or frame, optional
+            The standard deviation of each result, where it is known, for a ``GaussianProcess``;
+            of several results, by name.
 
         Returns
         -------
@@ -153,13 +174,16 @@ class BayesianDesigner(BaseEstimator):
         campaign = self._new_campaign()
         history = campaign.history.suiting(X)
         table = history.as_runs(X)
-        if y is None and not (isinstance(table, pd.DataFrame) and RunTable.of(table).results):
+        is_frame, names = isinstance(table, pd.DataFrame), history.names
+        if y is None and not (is_frame and RunTable.of(table, outputs=names).results):
             raise ValueError(
                 "BayesianDesigner requires y to be passed, but the target y is None, and X has no "
-                f"'result' column; it has {listing(list(getattr(table, 'columns', [])))}. To "
+                f"{listing(names or [RESULT])} column; it has "
+                f"{listing(list(getattr(table, 'columns', [])))}. To "
                 "record runs that are still running, use teach(runs)."
             )
         new = history.read(X, y, failed, noise, is_classifier(self))
+        warn_if_impossible(new, campaign.objective)
         if history.space is None and not len(new):
             raise ValueError("fit got no runs; query works without a fit.")
         return self._keep(campaign.after(history.updated(new, np.full(len(new), -1))))
@@ -174,7 +198,7 @@ class BayesianDesigner(BaseEstimator):
         Parameters
         ----------
         X : table of shape (n_runs, n_columns)
-            The runs. Columns other than the factors, ``run_id``, ``result`` and ``failed`` are
+            The runs. Columns other than the factors, ``run_id``, the results and ``failed`` are
             notes.
         y, failed, noise : array-like of shape (n_runs,), optional
             As in :meth:`fit`. A run without a result is running, and suggestions keep away from it.
@@ -191,6 +215,7 @@ class BayesianDesigner(BaseEstimator):
         campaign = self._current()
         history = campaign.history.suiting(X)
         new = history.read(X, y, failed, noise, is_classifier(self))
+        warn_if_impossible(new, campaign.objective)
         new = replace(new, status=np.maximum(new.status, Status.PENDING))
         old, numbered = history.records, history.numbered
         places = find_places(history.space, old, new, numbered, campaign.replicates)
@@ -198,13 +223,20 @@ class BayesianDesigner(BaseEstimator):
             check_unread_results(old, new, places, self.cost, is_classifier(self))
         return self._keep(campaign.after(history.updated(new, places)))
 
-    def suggest(self, n: int = 1) -> pd.DataFrame:
+    def suggest(
+        self, n: int = 1, *, fixed: Mapping[Any, Any] | None = None, shared: Any = ()
+    ) -> pd.DataFrame:
         """Choose a table of ``n`` new runs from the space. Nothing is recorded.
 
         Parameters
         ----------
         n : int, default=1
             How many runs to choose together.
+        fixed : dict, optional
+            Settings that all runs must have, such as today's solvent, or the level of a factor
+            that stands for the day or the plate. The runs seek the best under those conditions.
+        shared : list of str, default=()
+            Factors that get one chosen value for the whole batch, such as a plate's temperature.
 
         Returns
         -------
@@ -215,7 +247,8 @@ class BayesianDesigner(BaseEstimator):
         space = campaign.space
         if isinstance(self.cost, str) and self.cost not in space.factors:
             raise ValueError(f"suggest has no column {self.cost!r}; give cost as a function.")
-        return space.table(propose(campaign, n))
+        held, common = read_fixed(space, fixed), positions_of(space, shared or (), "shared")
+        return space.table(propose(campaign, n, held, common))
 
     def query(self, X: Rows = None, *, n: int = 1, pending: Any = None, cost: Any = None) -> Ints:
         """Choose among candidates. Nothing is recorded.
@@ -271,6 +304,8 @@ class BayesianDesigner(BaseEstimator):
         n: int = 40,
         batch_size: int = 1,
         *,
+        fixed: Mapping[Any, Any] | None = None,
+        shared: Any = (),
         catch: Catch = (),
         callback: Callable[[Self], Any] | None = None,
         progress: bool = True,
@@ -282,11 +317,14 @@ class BayesianDesigner(BaseEstimator):
         Parameters
         ----------
         objective : callable
-            Called as ``objective(**factors)``. None or NaN marks the run as failed.
+            Called as ``objective(**factors)``. None or NaN marks the run as failed. If the goal
+            names the results, it returns a dict of them; other entries become notes.
         n : int, default=40
             How many runs to add.
         batch_size : int, default=1
             How many runs are chosen together, and evaluated on ``n_jobs`` workers.
+        fixed, shared : dict and list of str, optional
+            For each batch, as in :meth:`suggest`.
         catch : exception class or tuple of them, default=()
             Errors of the objective that mark the run as failed instead of stopping the loop.
         callback : callable, optional
@@ -302,11 +340,11 @@ class BayesianDesigner(BaseEstimator):
         left, batch_size = check_count(n, "n"), check_count(batch_size, "batch_size")
         with progress_bar(progress, left, "Runs") as bar:
             while left:
-                runs = self.suggest(min(left, batch_size))
+                runs = self.suggest(min(left, batch_size), fixed=fixed, shared=shared)
                 self._run_batch(objective, runs, catch, bar)
                 left -= len(runs)
                 history = self._campaign.history
-                if progress and history.done.y.ndim == 1:
+                if progress and history.done.y.ndim == 1 and self._campaign.objective.is_plain:
                     for best in history.leaders(self._campaign.objective)[:1]:
                         bar.set_postfix(best=history.records.y[best])
                 stop = None if callback is None else callback(self)
@@ -327,9 +365,18 @@ class BayesianDesigner(BaseEstimator):
         Returns
         -------
         ndarray of shape (n_runs,) or (n_runs, n_outputs)
-            Or whatever the options make the model return.
+            Named results are in the order of the goal. Options may make it a tuple of such arrays.
         """
-        return self._call("predict", X, **options)
+        each = []
+        for part, table in self._tables(X):
+            with explaining_unseen_levels():
+                given = part.surrogate.estimator.predict(table, **options)
+            first, *rest = given if isinstance(given, tuple) else [given]
+            each.append([part.objective.possible(first), *rest])
+        stacked = (
+            each[0] if len(each) == 1 else [np.stack(p, axis=-1) for p in zip(*each, strict=True)]
+        )
+        return tuple(stacked) if len(stacked) > 1 else stacked[0]
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
     def predict_proba(self, X: Rows) -> Any:
@@ -345,7 +392,9 @@ class BayesianDesigner(BaseEstimator):
         ndarray of shape (n_rows, n_classes)
             In the order of the classes.
         """
-        return self._call("predict_proba", X)
+        ((part, table),) = self._tables(X)
+        with explaining_unseen_levels():
+            return part.surrogate.estimator.predict_proba(table)
 
     def score(self, X: Rows, y: Any) -> float:
         """Score the fitted model on the runs that have a result.
@@ -360,159 +409,18 @@ class BayesianDesigner(BaseEstimator):
         Returns
         -------
         float
-            The model's own score: R² for a regressor.
+            The model's own score: R² for a regressor, averaged over named results.
         """
-        history = self._fitted().history.suiting(X)
+        history, scores = self._fitted().history.suiting(X), []
         done = history.read(X, y, None, None, is_classifier(self)).done
-        return float(self._call("score", history.table(done.X), done.y))
-
-    @property
-    def history_(self) -> pd.DataFrame:
-        """Every run: ``run_id``, the factors, ``result``, ``failed`` and notes."""
-        return self._fitted().history.frame()
-
-    @property
-    def best_(self) -> pd.Series:
-        """The row of ``history_`` with the best result."""
-        campaign = self._fitted()
-        history = campaign.history
-        if not campaign.objective:
-            raise AttributeError("Only the goals 'maximize' and 'minimize' have a best run.")
-        if not len(history.done) or history.done.y.ndim > 1:
-            raise AttributeError("There is no best run until a run has one number as its result.")
-        best = history.leaders(campaign.objective)[0]
-        return history.frame().drop(columns="failed").astype(object).iloc[best]
-
-    @property
-    def estimator_(self) -> Any:
-        """The fitted model."""
-        return self._fitted().surrogate.estimator
-
-    @property
-    def task_weights_(self) -> pd.Series:
-        """With a ``meta_model``, how much each past task counts, given the results so far."""
-        warm = self._warm().process
-        return pd.Series(warm.weights, index=warm.past.weights.index, name="weight")
-
-    @property
-    def trust_in_past_(self) -> float:
-        """With a ``meta_model``, the probability that this campaign follows its tasks."""
-        return self._warm().trust
-
-    @property
-    def classes_(self) -> Any:
-        """The labels that a classifier has seen."""
-        return self.estimator_.classes_
-
-    def predict_best(self, X: Rows = None, *, level: float = 0.95) -> pd.Series:
-        """The setting with the best predicted response, which under noise is safer than ``best_``.
-
-        Parameters
-        ----------
-        X : table, optional
-            Candidates. By default the whole space or, without one, the runs that are done.
-        level : float, default=0.95
-            The probability that the interval holds the setting's true mean result.
-
-        Returns
-        -------
-        best : Series
-            The factors, then ``predicted``, ``lower`` and ``upper``.
-        """
-        campaign, rows = (self._fitted(), None) if X is None else self._fitted().covering(X)
-        if not campaign.objective:
-            raise ValueError("Only the goals 'maximize' and 'minimize' have a best setting.")
-        best = forecasts.predicted_best(campaign, rows)
-        told = forecasts.forecast(campaign, best, level, chosen=True)
-        table = forecasts.beside(
-            campaign.history.table(best), told[["predicted", "lower", "upper"]]
-        )
-        return table.astype(object).iloc[0].rename(None)
-
-    def explain(self, X: Rows = None, *, level: float = 0.95) -> pd.DataFrame:
-        """Say what the model expects of each run, such as those that ``suggest`` gave.
-
-        Parameters
-        ----------
-        X : table or array of shape (n_runs, n_factors), optional
-            The runs' settings. By default the whole of ``history_``, whose columns are kept.
-        level : float, default=0.95
-            The probability of the intervals.
-
-        Returns
-        -------
-        table : DataFrame
-            The factors and the ``predicted`` response. ``lower`` and ``upper`` bound the true
-            mean, and ``measurement_lower`` and ``measurement_upper`` one new measurement.
-            ``discounted`` marks a run whose recorded result the model treats as an outlier. When
-            optimising, also the ``chance_of_improvement`` and a ``reason`` in words; after any
-            failure, the ``chance_of_success``. A name that is taken gets a trailing underscore.
-        """
-        campaign, rows = self._candidates(X) if X is None else self._fitted().covering(X)
-        told = forecasts.reasons(campaign, rows, level)
-        if X is not None:
-            return forecasts.beside(campaign.history.table(rows), told)
-        told["discounted"] = forecasts.discounted(campaign)
-        return forecasts.beside(self.history_, told)
-
-    def importance(self) -> pd.Series:
-        """Each factor's share in how the prediction varies over the space, jointly or alone.
-
-        Returns
-        -------
-        Series of shape (n_factors,)
-            Total Sobol effects, scaled to sum to one.
-        """
-        return forecasts.importance(self._fitted().in_a_space())
-
-    def plot_progress(self, ax: Axes | None = None) -> Axes:
-        """Plot each result in turn, with the best so far and the failed runs.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, optional
-            Where to draw; by default a new figure.
-
-        Returns
-        -------
-        matplotlib Axes
-            The axes that were drawn on.
-        """
-        campaign = self._fitted()
-        return plots.plot_progress(campaign.history, campaign.objective, ax)
-
-    def plot_surrogate(self, factors: Any = None, ax: Axes | None = None) -> Axes:
-        """Plot the prediction and the runs: with a 95% band over one factor, or as a map of two.
-
-        Parameters
-        ----------
-        factors : str or list of one or two, optional
-            By default the two most important. The others are held at the best run or, with no
-            optimum to seek, at the run with the median result.
-        ax : Axes, optional
-            Where to draw; by default a new figure.
-
-        Returns
-        -------
-        matplotlib Axes
-            The axes that were drawn on.
-        """
-        return plots.plot_surrogate(self._fitted().in_a_space(), factors, ax)
-
-    def plot_importance(self, ax: Axes | None = None) -> Axes:
-        """Plot :meth:`importance` as bars.
-
-        Parameters
-        ----------
-        ax : matplotlib Axes, optional
-            Where to draw; by default a new figure.
-
-        Returns
-        -------
-        matplotlib Axes
-            The axes that were drawn on.
-        """
-        return plots.plot_importance(self.importance(), ax)
+        columns = done.y.T if len(history.names) > 1 else [done.y]
+        for (part, table), column in zip(self._tables(history.table(done.X)), columns, strict=True):
+            known = np.flatnonzero(~missing_mask(column))
+            with explaining_unseen_levels():
+                scores.append(
+                    part.surrogate.estimator.score(take_rows(table, known), column[known])
+                )
+        return float(np.mean(scores))
 
     def set_params(self, **params: Any) -> Self:
         """Change settings, such as the goal or the space; the history is kept.
@@ -527,12 +435,13 @@ class BayesianDesigner(BaseEstimator):
         self
             The designer.
         """
-        space = self.space
+        space, goal = self.space, self.goal
         super().set_params(**params)
         if self.__sklearn_is_fitted__():
             try:
                 self._campaign = self._resumed()
             except (TypeError, ValueError) as error:
+                self.goal = goal
                 if self.space is not space:
                     self.space = space  # or history_ could no longer be read
                     error.add_note(
@@ -550,25 +459,36 @@ class BayesianDesigner(BaseEstimator):
         return with_tags_of(inner, super().__sklearn_tags__())
 
     def _new_campaign(self) -> Campaign:
-        space = None if self.space is None else as_space(self.space)
+        space, results = (
+            None if self.space is None else as_space(self.space),
+            result_names(self.goal),
+        )
+        own = [FAILED, *results, *noise_names(results)]
         for name in () if space is None else space.names:
-            if re.fullmatch(rf"{FAILED}|{RESULT}(_\d+|_noise)?", str(name)):
+            if name in own or (not results and re.fullmatch(rf"{RESULT}(_\d+)?", str(name))):
                 raise ValueError(f"history_ has its own column {name!r}; rename that factor.")
-        settings = Settings(*(getattr(self, name) for name in Settings._fields))
-        return Campaign(settings, History.empty(space), draw_seed(self.random_state))
+        for name in {FAILED, RUN_ID} & set(results):
+            raise ValueError(f"history_ has its own column {name!r}; rename that result.")
+        # Dicts are copied, so that an edit in place is noticed.
+        given = (getattr(self, name) for name in Settings._fields)
+        settings = Settings._make(dict(value) if type(value) is dict else value for value in given)
+        return Campaign(settings, History.empty(space, results), draw_seed(self.random_state))
 
     def _resumed(self) -> Campaign:
         """The recorded runs under the present settings."""
         campaign, history = self._new_campaign(), self._campaign.history
         if history.space != campaign.history.space:
             history = history.within(campaign.history.space)
+        if history.names != campaign.history.names:
+            history = history.naming(campaign.history.names)
+        _ = campaign.objective  # an unreadable goal must not replace a good one
         return replace(campaign, history=history)
 
     def _current(self) -> Campaign:
         if not self.__sklearn_is_fitted__():
             return self._new_campaign()
         settings = self._campaign.settings._asdict().items()
-        unchanged = all(getattr(self, name) is value for name, value in settings)
+        unchanged = all(_is_same(getattr(self, name), value) for name, value in settings)
         if unchanged and isinstance(self.space, Mapping):  # a dict may have been edited in place
             unchanged = as_space(self.space) == self._campaign.history.space
         return self._campaign if unchanged else self._resumed()
@@ -577,18 +497,13 @@ class BayesianDesigner(BaseEstimator):
         check_is_fitted(self, msg="This designer has no runs yet; call fit, teach or run first.")
         return self._current()
 
-    def _warm(self) -> WarmSurrogate:
-        if not isinstance(surrogate := self._current().surrogate, WarmSurrogate):
-            raise AttributeError("Only a designer with a meta_model weighs past tasks.")
-        return surrogate
-
     def _keep(self, campaign: Campaign) -> Self:
         """Fit the model if it will be used, and only then let the new history stand."""
         history = campaign.history
         if is_classifier(self):
             check_classes(history.done.y)
-        if campaign.uses_model:
-            campaign.surrogate.fit()
+        for part in campaign.modelled.values() if campaign.uses_model else ():
+            part.surrogate.fit()
         self._campaign = campaign
         if history.space is None:
             validate_data(self, history.rows, skip_check_array=True)
@@ -616,9 +531,9 @@ class BayesianDesigner(BaseEstimator):
             return
         campaign = self._current()
         history = campaign.history
-        read = partial(history.read, noise=None, labels=is_classifier(self))
+        read = partial(history.read, failed=None, noise=None, labels=is_classifier(self))
         shape = history.done.y.shape[1:] if len(history.done) else None
-        new, errors = read_outcomes(read, runs, results, shape)
+        new, errors = read_outcomes(read, runs, results, shape, history.names)
         if new is not None:
             self._campaign = campaign.after(history.updated(new, np.full(len(new), -1)))
         results.clear()
@@ -626,15 +541,15 @@ class BayesianDesigner(BaseEstimator):
         for error in errors:
             raise error
 
-    def _candidates(self, X: Rows) -> tuple[Campaign, Rows]:
-        if X is not None:
-            return self._current().covering(X)
-        history = self._fitted().history
-        return self._current().covering(history.table(history.rows))
-
-    def _call(self, method: str, X: Rows, *arguments: Any, **options: Any) -> Any:
+    def _tables(self, X: Rows) -> list[tuple[Campaign, Rows]]:
+        """Each result's campaign, with the runs as its model takes them."""
         campaign = self._fitted()
         campaign = campaign.after(campaign.history.suiting(X))
         table = campaign.history.table(campaign.history.read_rows(X))
-        with explaining_unseen_levels():
-            return getattr(campaign.surrogate.estimator, method)(table, *arguments, **options)
+        return [(part, table) for part in forecasts.measured(campaign).values()]
+
+
+def _is_same(setting: Any, kept: Any) -> bool:
+    if type(setting) is dict and type(kept) is dict:
+        return list(setting) == list(kept) and all(setting[key] is kept[key] for key in kept)
+    return setting is kept

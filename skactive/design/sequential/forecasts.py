@@ -1,73 +1,156 @@
-"""What the model expects of runs, and which run it expects most of."""
+"""What the model expects of runs."""
+
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
 from scipy.special import ndtr, stdtrit
+from scipy.stats import qmc
 from sklearn.exceptions import NotFittedError
 
 from skactive.design.sequential.campaign import Campaign
 from skactive.design.sequential.intervals import jackknife_variance, moments
 from skactive.inputs import (
+    Array,
     Bools,
     Floats,
+    Ints,
     Rows,
     Status,
     as_frame,
     check_level,
     find_copies,
+    listing,
     map_chunks,
     take_rows,
 )
 from skactive.models.beliefs import Belief, RegressionBelief
 from skactive.models.beliefs.families import own_process
-from skactive.spaces.maximize import maximize
-from skactive.spaces.nearness import allowed
+from skactive.models.posterior import Posterior
 from skactive.spaces.sampling import sample_unit
-from skactive.strategies.acquisition import Incumbent
+from skactive.strategies import Request
+from skactive.strategies.incumbents import Incumbents
 
-_IMPORTANCE_RUNS = 512
+_IMPORTANCE_RUNS, _N_DRAWS = 512, 2048
 _RIVALS = 5  # settings that could each have come out best
 
 
-def forecast(campaign: Campaign, rows: Rows, level: float, chosen: bool = False) -> pd.DataFrame:
-    """The predicted response at ``rows``, with intervals for it and for one measurement."""
-    check_level(level)
-    belief = _latent_belief(campaign)
-    mean, variance, noise = moments(campaign, belief, rows)
-    predicted = belief.unwarp(mean, np.sqrt(variance))
-    variance = variance + jackknife_variance(campaign, belief, rows)
-    # The library's process takes its scale from the results, so few of them need Student's t.
-    freedom = len(campaign.history.done) if own_process(campaign.surrogate.template) else np.inf
-    tails = np.full(2, (1 - level) / 2)
-    if chosen:  # Bonferroni against the winner's curse, on the side to which it errs
-        tails[0 if campaign.objective.greater_is_better else 1] /= _RIVALS
-    below, above = stdtrit(freedom, 1 - tails)
-    table = pd.DataFrame({"predicted": predicted})
-    for prefix, std in ("", np.sqrt(variance)), ("measurement_", np.sqrt(variance + noise)):
-        table[f"{prefix}lower"] = np.minimum(belief.unwarp(mean - below * std), predicted)
-        table[f"{prefix}upper"] = np.maximum(belief.unwarp(mean + above * std), predicted)
-    if campaign.objective:
-        improvement = (
-            campaign.objective.signed(mean) - Incumbent.of(belief, campaign.objective).best
+class Forecast:
+    """What the model of one result expects at some rows; ``noise`` is theirs, where it is known."""
+
+    def __init__(self, campaign: Campaign, rows: Rows, noise: Floats | None = None) -> None:
+        self.campaign, self.belief = campaign, latent_belief(campaign)
+        self.mean, variance, self.noise = moments(campaign, self.belief, rows)
+        self.predicted = campaign.objective.possible(self.belief.unwarp(self.mean, variance**0.5))
+        self.variance = variance + jackknife_variance(campaign, self.belief, rows)
+        if noise is not None:
+            known = (
+                self.belief.warp(self.predicted + noise) - self.belief.warp(self.predicted)
+            ) ** 2
+            self.noise = np.where(np.isnan(noise), self.noise, known)
+
+    def table(self, level: float, chosen: bool = False) -> pd.DataFrame:
+        """The predicted response, with intervals for it and for one measurement."""
+        check_level(level)
+        campaign, mean = self.campaign, self.mean
+        # The library's process takes its scale from the results, so few of them need Student's t.
+        freedom = len(campaign.history.done) if own_process(campaign.surrogate.template) else np.inf
+        tails = np.full(2, (1 - level) / 2)
+        if chosen and campaign.objective.has_direction:
+            # Bonferroni against the winner's curse, on the side to which it errs
+            tails[0 if campaign.objective.greater_is_better else 1] /= _RIVALS
+        below, above = stdtrit(freedom, 1 - tails)
+        table = {"predicted": self.predicted}
+        for prefix, variance in ("", self.variance), ("measurement_", self.variance + self.noise):
+            std = np.sqrt(variance)
+            table[f"{prefix}lower"] = np.minimum(self.in_units(mean - below * std), self.predicted)
+            table[f"{prefix}upper"] = np.maximum(self.in_units(mean + above * std), self.predicted)
+        return pd.DataFrame(table)
+
+    def in_units(self, values: Floats) -> Floats:
+        """Turn values on the belief's scale into possible results."""
+        return self.campaign.objective.possible(self.belief.unwarp(values))
+
+
+def chances(campaign: Campaign, forecasts: list[Forecast]) -> dict[str, Floats]:
+    """The chance that each row truly meets the limits, and that it also improves on all runs."""
+    objective, rng = campaign.objective, np.random.default_rng(campaign.seed)
+    incumbents = Incumbents.of(latent_belief(campaign), Request(1, rng, objective=objective))
+    posteriors = [Posterior(each.mean, each.variance, 0.0) for each in forecasts]
+    met = np.exp(incumbents.log_chance(posteriors))
+    table = {"chance_of_meeting_limits": met} if objective.is_limited else {}
+    if objective.is_plain:
+        improvement, std = incumbents.single.improvement_and_std(posteriors[0])
+        end = objective.possible(objective.signed(np.array([np.inf])))
+        has_room = (
+            objective.signed(end) > objective.signed(forecasts[0].campaign.history.done.y).max()
         )
-        table["chance_of_improvement"] = ndtr(improvement / np.sqrt(variance + 1e-300))
+        return {"chance_of_improvement": ndtr(improvement / std) * has_room}
+    normals = qmc.MultivariateNormalQMC(np.zeros(len(forecasts)), rng=rng).random(_N_DRAWS)
+
+    def improving(rows: Ints) -> Floats:
+        draws = np.column_stack(
+            [
+                each.in_units(
+                    each.mean[rows] + np.outer(normal, each.variance[rows] ** 0.5)
+                ).ravel()
+                for each, normal in zip(forecasts, normals.T, strict=True)
+            ]
+        )
+        counts, merits = (
+            (objective.excess(draws) == 0).all(axis=1),
+            objective.merits(draws).T.copy(),
+        )
+        for point in incumbents.front if objective.optimised else ():
+            counts &= (merits > point[:, None]).any(axis=0)
+        return counts.reshape(_N_DRAWS, -1).mean(axis=0)
+
+    if objective.optimised:
+        table["chance_of_improvement"] = np.minimum(
+            map_chunks(improving, np.arange(len(met)), 64), met
+        )
     return table
 
 
-def reasons(campaign: Campaign, rows: Rows, level: float) -> pd.DataFrame:
-    """The forecast, the chance of success, and what speaks for a run or against its result."""
-    table = forecast(campaign, rows, level)
+def reasons(campaign: Campaign, rows: Rows, level: float, own: bool) -> pd.DataFrame:
+    """The forecasts, the chances, and what speaks for a run or against its results.
+
+    ``own`` says that the rows are those of the history.
+    """
+    parts, tables = campaign.parts, {}
+    forecasts = {name: Forecast(part, rows) for name, part in measured(campaign).items()}
+    for name, forecast in forecasts.items():
+        marks = discounted(parts[name])
+        if not own:
+            marks = find_copies(rows, take_rows(campaign.history.rows, np.flatnonzero(marks))) >= 0
+        tables[name] = forecast.table(level).assign(discounted=marks)
+    table = by_result(tables)
+    if campaign.objective:
+        table = table.assign(**chances(campaign, list(forecasts.values())))
     if (failures := campaign.failures) is not None:
         table["chance_of_success"] = np.exp(failures.log_chance(failures.encode(rows)))
     if campaign.objective:
-        chance = table["chance_of_improvement"]
-        cases = {
-            "predicted to beat the best": chance > 0.5,
-            "uncertain enough to beat the best": chance > ndtr(-3),
-        }
-        table["reason"] = np.select(list(cases.values()), list(cases), "unlikely to beat the best")
-    doubted = take_rows(campaign.history.rows, np.flatnonzero(discounted(campaign)))
-    return table.assign(discounted=find_copies(rows, doubted) >= 0)
+        table["reason"] = _in_words(table, len(campaign.objective.optimised))
+    return table[sorted(table, key=lambda name: name == "discounted")]
+
+
+def _in_words(table: pd.DataFrame, n_optimised: int) -> Array:
+    aim = ("meet the limits", "beat the best", "extend the front")[min(n_optimised, 2)]
+    met = table.get("chance_of_meeting_limits", np.ones(len(table)))
+    chance = table.get("chance_of_improvement", met)
+    cases = {
+        f"predicted to {aim}": chance > 0.5,
+        f"uncertain enough to {aim}": chance > ndtr(-3),
+        "unlikely to meet the limits": met < 0.5,
+    }
+    return np.select(list(cases.values()), list(cases), f"unlikely to {aim}")
+
+
+def by_result(tables: dict[Any, pd.DataFrame]) -> pd.DataFrame:
+    """Each result's columns side by side; of several, with its name in front."""
+    if len(tables) == 1:
+        return next(iter(tables.values()))
+    return pd.concat([table.add_prefix(f"{name}_") for name, table in tables.items()], axis=1)
 
 
 def discounted(campaign: Campaign) -> Bools:
@@ -80,41 +163,8 @@ def discounted(campaign: Campaign) -> Bools:
     return marks
 
 
-def predicted_best(campaign: Campaign, candidates: Rows | None) -> Rows:
-    """The one row with the best predicted response, among candidates or in the whole space."""
-    history, objective, failures = campaign.history, campaign.objective, campaign.failures
-    belief = _latent_belief(campaign)
-
-    spread = (history.done.y.std() if len(history.done) else 0.0) or 1.0
-
-    def predict(seen: Rows) -> Floats:
-        posterior = belief.posterior(seen)
-        return belief.unwarp(posterior.mean, posterior.std)
-
-    def merit(seen: Rows, unit: Floats | None) -> Floats:
-        mean = objective.signed(map_chunks(predict, seen, belief.chunk_size)) / spread
-        if failures is None or unit is None:
-            return mean
-        return np.where(failures.is_safe(unit), mean, mean - 1e6)
-
-    if candidates is not None or history.space is None:
-        rows = history.done.X if candidates is None else candidates
-        if history.space is not None:
-            rows = rows[allowed(history.space, rows)]
-        unit = None if failures is None else failures.encode(rows)
-        return take_rows(rows, [int(merit(campaign.encode(belief, rows), unit).argmax())])
-    space = history.space
-
-    def score(unit: Floats) -> Floats:
-        return 100 * merit(campaign.encode_unit(belief, unit), unit)  # for a finer tolerance
-
-    rng, leaders = np.random.default_rng(campaign.seed), history.rows[history.leaders(objective)]
-    ranked = maximize(score, space, rng, around=space.to_unit(leaders), smooth=belief.is_smooth)
-    return space.from_unit(ranked[:1])
-
-
 def importance(campaign: Campaign) -> pd.Series:
-    """Each factor's share of the total effects on the prediction (Jansen's estimator)."""
+    """Each factor's share of the total effects on one prediction (Jansen's estimator)."""
     belief, space = _of_one_number(campaign.surrogate.belief()), campaign.space
     rng = np.random.default_rng(campaign.seed)
 
@@ -135,10 +185,19 @@ def beside(table: Rows, columns: pd.DataFrame) -> pd.DataFrame:
     return pd.concat([runs, columns.rename(columns=taken)], axis=1)
 
 
-def _latent_belief(campaign: Campaign) -> RegressionBelief:
+def measured(campaign: Campaign) -> dict[Any, Campaign]:
+    """The campaign's parts, each of which must have a model."""
+    if absent := [name for name in campaign.parts if name not in campaign.modelled]:
+        raise NotFittedError(f"Too few runs have measured {listing(absent)} for a model.")
+    return campaign.parts
+
+
+def latent_belief(campaign: Campaign) -> RegressionBelief:
+    """The belief about all results, on the scales where it is Gaussian."""
     if not len(campaign.history.done) and campaign.settings.meta_model is not None:
         raise NotFittedError("No run has a result yet, so predictions have no units.")
-    return _of_one_number(campaign.surrogate.latent_belief())
+    belief = campaign.latent_belief(measured(campaign))
+    return cast(RegressionBelief, belief) if len(campaign.parts) > 1 else _of_one_number(belief)
 
 
 def _of_one_number(belief: Belief) -> RegressionBelief:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,19 @@ from narwhals.stable.v2.dependencies import is_into_dataframe
 from sklearn.utils import check_array
 
 from skactive.design.sequential.matching import places_by_id
-from skactive.inputs import Array, Ints, Objective, Records, Rows, Status, as_frame, select_columns
+from skactive.inputs import (
+    Array,
+    Ints,
+    Objective,
+    Records,
+    Rows,
+    Status,
+    as_frame,
+    listing,
+    select_columns,
+)
+from skactive.inputs.objective import RESULT
+from skactive.inputs.records import noise_names
 from skactive.inputs.rows import as_rows, match_columns, take_rows
 from skactive.inputs.runs import FAILED, RUN_ID, RunTable, id_key, read_runs, result_columns
 from skactive.spaces import Space
@@ -34,17 +47,22 @@ class History:
         The ids that were not the user's, and so give way to theirs.
     optional : tuple
         Without a space, the columns that become notes if other runs lack them.
+    names : tuple
+        Those of the results, if the goal gives any. With one, ``y`` is a vector.
     """
 
     space: Space | None
     records: Records
     numbered: frozenset[int] = frozenset()
     optional: tuple[Any, ...] = ()
+    names: tuple[Any, ...] = ()
 
     @classmethod
-    def empty(cls, space: Space | None) -> Self:
+    def empty(cls, space: Space | None, names: tuple[Any, ...] = ()) -> Self:
         """A campaign that has not begun."""
-        return cls(space, Records.of(np.empty((0, len(space or ()))), np.empty(0)))
+        y = np.empty((0, len(names)) if len(names) > 1 else 0)
+        records = replace(Records.of(np.empty((0, len(space or ()))), y), outputs=names)
+        return cls(space, records, names=names)
 
     def __len__(self) -> int:
         return len(self.records)
@@ -59,21 +77,67 @@ class History:
         """The runs that have a result and have not failed."""
         return self.records.done
 
-    @property
+    @cached_property
     def is_informed(self) -> bool:
         """Whether the results differ at all; until they do, a model knows nothing."""
-        return len(self.done) > 1 and bool((self.done.y != self.done.y[0]).any())
+        columns = (y[~pd.isna(y)] for y in result_columns(self.done.y).values())
+        return any((y != y[:1]).any() for y in columns)
 
     def rows_where(self, *statuses: Status) -> Rows:
         """The settings of the runs with any of these statuses."""
         return take_rows(self.rows, self.records.where(*statuses))
 
     def leaders(self, objective: Objective) -> Ints:
-        """Positions of the few best runs, best first; none if there is no optimum to seek."""
-        done = self.records.where(Status.DONE)
-        if not objective:
+        """Positions of the runs on the front and of the few next best, best first.
+
+        Runs that break a limit come last, the nearest first. There are none if no optimum is
+        sought.
+        """
+        done, y = self.records.where(Status.DONE), self.done.y
+        if not objective or not len(done):
             return done[:0]
-        return done[np.argsort(-objective.signed(self.done.y), kind="stable")[:_N_LEADERS]]
+        excess, is_best = np.nan_to_num(objective.excess(y)), objective.is_best(y)
+        broken = (excess / np.maximum(excess.max(axis=0), 1e-300)).sum(axis=1)
+        order = np.lexsort([*-objective.merits(y).T[::-1], broken, ~is_best])
+        return done[order[: max(_N_LEADERS, is_best.sum() * (len(objective.optimised) > 1))]]
+
+    def of_result(self, name: Any) -> Self:
+        """The history of one of several results; a run that did not measure it is skipped."""
+        y, status = self.records.y[:, self.names.index(name)].astype(float), self.records.status
+        status = np.where((status == Status.DONE) & np.isnan(y), Status.SKIPPED, status)
+        records = replace(self.records, y=y, status=status, outputs=(name,))
+        return replace(self, records=records, names=(name,))
+
+    def naming(self, names: tuple[Any, ...]) -> Self:
+        """The same runs for a goal with these results; results and notes may change places."""
+        if not len(self):
+            return self.empty(self.space, names)
+        records, rows = self.records, self.rows
+        if not names and len(self.names) > 1:
+            raise ValueError(
+                f"The runs have the results {listing(self.names)}; name them in the goal."
+            )
+        cells, has_results = dict(records.columns), not pd.isna(records.y).all()
+        cells |= result_columns(records.y, self.names if names else ()) if has_results else {}
+        if not names and (noise := noise_names(self.names)[0]) in cells:
+            cells[noise_names(())[0]] = cells.pop(noise)
+        if self.space is None and isinstance(rows, pd.DataFrame):
+            cells |= {name: rows[name].to_numpy() for name in names if name in rows}
+            rows = rows.drop(columns=list(names), errors="ignore")
+        if has_results and (unknown := [name for name in names if name not in cells]):
+            raise ValueError(
+                f"The goal names {listing(unknown)}, but the runs have {listing(list(cells))}."
+            )
+        table = pd.DataFrame(
+            {name: cells.pop(name, None) for name in names or [RESULT]}, range(len(self))
+        )
+        failed = records.status == Status.FAILED
+        y = read_runs(np.empty((len(self), 0)), table, failed, outputs=list(table))
+        status = np.where(
+            y.status == Status.OPEN, np.minimum(records.status, Status.PENDING), y.status
+        )
+        records = replace(records, X=rows, y=y.y, status=status, columns=cells, outputs=names)
+        return replace(self, records=records, names=names)
 
     def as_runs(self, X: Rows) -> Rows:
         """Runs as a frame or, with no space to say what they are, as whatever a model may take."""
@@ -94,7 +158,7 @@ class History:
         if self.space is not None:
             return self.space.read(X)
         if not len(self) and isinstance(X := self.as_runs(X), pd.DataFrame):
-            return X[RunTable.of(X).factors]
+            return X[RunTable.of(X, outputs=self.names).factors]
         return match_columns(self.as_runs(X), self.rows)
 
     def read(self, X: Rows, y: Any, failed: Any, noise: Any, labels: bool) -> Records:
@@ -102,7 +166,10 @@ class History:
         X = self.as_runs(X)
         names = self.space.names if self.space else getattr(self.rows, "columns", None)
         factors = None if names is None else list(names)
-        new = read_runs(X, y, failed, noise, factors=factors, labels=labels)
+        known = self.records.columns if len(self.done) else None
+        new = read_runs(
+            X, y, failed, noise, factors=factors, outputs=self.names, labels=labels, known=known
+        )
         if factors and set(factors).isdisjoint(getattr(new.X, "columns", factors)):
             places = places_by_id(self.records, new)
             if len(new) and places.min() >= 0:
@@ -126,7 +193,7 @@ class History:
         if self.space is not None or not isinstance(X := self.as_runs(X), pd.DataFrame):
             return self
         if not len(self):
-            return replace(self, optional=tuple(RunTable.of(X).optional))
+            return replace(self, optional=tuple(RunTable.of(X, outputs=self.names).optional))
         absent = [name for name in self.optional if name in self.rows and name not in X]
         if not 0 < len(absent) < self.rows.shape[1]:
             return self
@@ -138,7 +205,7 @@ class History:
         """The same runs, read in another space. A factor can become a note, and a note a factor."""
         table, notes = self.table(self.rows), self.records.columns
         if not len(self):
-            return self.empty(space)
+            return self.empty(space, self.names)
         if space and isinstance(table, pd.DataFrame) and set(space.names) & {*table, *notes}:
             cells = {name: table[name].to_numpy(object) for name in table} | notes
             table = table.assign(**{name: notes[name] for name in space.names if name in notes})
@@ -176,7 +243,8 @@ class History:
         is_table = is_into_dataframe(table) or (isinstance(table, np.ndarray) and table.ndim == 2)
         runs = as_frame(table) if is_table else pd.DataFrame({"run": list(table)})
         failed = records.status == Status.FAILED
-        outcomes = pd.DataFrame({**result_columns(records.y), FAILED: failed, **records.columns})
+        results = result_columns(records.y, self.names)
+        outcomes = pd.DataFrame({**results, FAILED: failed, **records.columns})
         frame = pd.concat([runs.reset_index(drop=True), outcomes.infer_objects()], axis=1)
         frame.insert(0, RUN_ID + "_" * (RUN_ID in frame), pd.Series(records.ids).infer_objects())
         return frame

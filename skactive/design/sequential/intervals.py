@@ -6,6 +6,7 @@ from typing import cast
 import numpy as np
 
 from skactive.design.sequential.campaign import Campaign
+from skactive.design.sequential.warm_surrogate import WarmSurrogate
 from skactive.inputs import Floats, Rows, map_chunks, n_rows
 from skactive.models.beliefs import RegressionBelief
 from skactive.models.beliefs.families import own_process
@@ -35,7 +36,7 @@ def jackknife_variance(campaign: Campaign, belief: RegressionBelief, rows: Rows)
     # A refit also moves because it lacks runs. Only the share that all runs leave open counts.
     share = np.minimum((variance + noise) / (np.mean(variances, axis=0) + noise + 1e-300), 1.0)
     missed = (len(shifts) - 1) * np.mean(np.square(shifts), axis=0) * share
-    if campaign.settings.meta_model is not None:
+    if isinstance(campaign.surrogate, WarmSurrogate):
         # The past says where a peak is. Its height beyond the results is known only to a factor.
         missed += (mean - mean.clip(belief.y.min(), belief.y.max())) ** 2
     return missed

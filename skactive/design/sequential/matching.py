@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from skactive.inputs import Floats, Ints, Records, Rows, Status, find_copies, listing, row_keys
-from skactive.inputs.records import NOISE
+from skactive.inputs.objective import RESULT
+from skactive.inputs.records import noise_names
 from skactive.inputs.rows import concat_rows, n_rows, take_rows
 from skactive.inputs.runs import id_key
 from skactive.inputs.tables import number_or_nan
@@ -115,7 +116,10 @@ def _check_ids(space: Space | None, old: Records, new: Records, places: Ints) ->
 def check_unread_results(old: Records, new: Records, places: Ints, cost: Any, labels: bool) -> None:
     """Refuse a table without results if one of its new columns may be the results after all."""
     for name, cells in new.columns.items() if (new.status < Status.DONE).all() else ():
-        if name in (cost, NOISE, *old.columns) or pd.isna(cells).all():
+        if (
+            name in (cost, *noise_names(new.outputs), *noise_names(()), *old.columns)
+            or pd.isna(cells).all()
+        ):
             continue
         numbers = np.array([number_or_nan(cell) for cell in cells[pd.notna(cells)]])
         is_numeric = np.isfinite(numbers).any()
@@ -124,6 +128,7 @@ def check_unread_results(old: Records, new: Records, places: Ints, cost: Any, la
         if (is_numeric and not is_count) or ((is_numeric or labels) and (places >= 0).all()):
             raise ValueError(
                 f"No run has a result, but the table has the other columns "
-                f"{listing(list(new.columns))}. If {name!r} holds the results, rename it 'result' "
-                "or pass it as y; if it is a note, pass y=[None] * len(runs)."
+                f"{listing(list(new.columns))}. If {name!r} holds the results, rename it "
+                f"{' or '.join(map(repr, new.outputs or [RESULT]))} or pass it as y; if it is a "
+                "note, pass y=[None] * len(runs)."
             )

@@ -1,8 +1,8 @@
 """Choose new runs anywhere in a space."""
 
 import warnings
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,10 @@ import numpy as np
 from skactive.design.sequential.campaign import Campaign
 from skactive.design.sequential.candidates import select_runs
 from skactive.design.sequential.costs import costs_of
-from skactive.inputs import Floats, Status
-from skactive.spaces.domain import without_traces
+from skactive.inputs import Floats, Rows, Status
+from skactive.spaces import Space
+from skactive.spaces.domain import snap, without_traces
+from skactive.spaces.fixing import fixing
 from skactive.spaces.maximize import maximize, neighbours
 from skactive.spaces.nearness import OFF_PLAN, separation
 from skactive.spaces.sampling import grid_unit, sample_unit
@@ -25,31 +27,49 @@ _REPEAT_REACH = 1e-4  # of a continuous factor's range
 _DUPLICATE_LOG_COST, _SHARED_RISK_LOG_COST = 200.0, 100.0
 
 
-def propose(campaign: Campaign, n: int) -> Floats:
-    """The values of ``n`` runs, or of all that are left."""
-    space, search = campaign.space, _Search(campaign)
-    grid = grid_unit(space, max(_GRID_RUNS, 2 * len(campaign.history)))
-    if grid is not None and len(grid):
-        unit = search.select(grid, n)
-    elif search.strategy.space_filling:
-        unit = search.sample(n)
-    else:
-        unit = search.optimise(n)
+def propose(campaign: Campaign, n: int, fixed: Mapping[int, float], shared: list[int]) -> Floats:
+    """The values of ``n`` runs, or of all that are left.
+
+    The columns ``fixed`` have the given values, and those that are ``shared`` one chosen value.
+    """
+    search = _Search(campaign, fixing(campaign.space, fixed), list(fixed))
+    if shared and n > 1:
+        values = search.space.from_unit(search.lead(n, shared))[0]
+        space = fixing(search.space, {j: values[j] for j in shared})
+        search = _Search(campaign, space, list(fixed))
+    unit = search.batch(n)
     if len(unit) < n:
         warnings.warn(f"Asked for {n} runs, but the space has only {len(unit)}.", stacklevel=3)
-    return space.from_unit(without_traces(space, unit))
+    return search.space.from_unit(without_traces(search.space, unit))
 
 
 class _Search:
     """The ways to search a space; all runs here are in unit form."""
 
-    def __init__(self, campaign: Campaign) -> None:
-        self.campaign, self.space, self.cost = campaign, campaign.space, campaign.settings.cost
+    def __init__(self, campaign: Campaign, space: Space, given: list[int]) -> None:
+        self.campaign, self.space, self.cost = campaign, space, campaign.settings.cost
         self.belief, self.strategy, self.request = campaign.plan(campaign.uses_model)
+        if given:
+            self.request = replace(self.request, context=self._moved_to(given))
         self.failures = campaign.failures if campaign.strategy.needs_model else None
         self.rng, self.tried = self.request.rng, self.space.to_unit(campaign.history.rows)
         self.leaders = self.tried[campaign.history.leaders(campaign.objective)]
         self.failed = self.tried[campaign.history.records.where(Status.FAILED)]
+        self.grid = grid_unit(space, max(_GRID_RUNS, 2 * len(campaign.history)))
+
+    def batch(self, n: int) -> Floats:
+        """Choose runs in the way that suits the space and the strategy."""
+        if self.grid is not None and len(self.grid):
+            return self.select(self.grid, n)
+        return self.sample(n) if self.strategy.space_filling else self.optimise(n)
+
+    def lead(self, n: int, shared: list[int]) -> Floats:
+        """The best run of those whose ``shared`` settings leave room for a batch of ``n``."""
+        if self.grid is None or not len(self.grid):
+            return self.batch(1)
+        _, group = np.unique(self.grid[:, shared], axis=0, return_inverse=True)
+        room = np.bincount(group, separation(self.space, self.grid, self.tried) > 0)[group]
+        return self.select(self.grid[room >= min(n, room.max())], 1)
 
     def select(self, pool: Floats, n: int) -> Floats:
         """Let the strategy fill a batch from a pool."""
@@ -93,7 +113,7 @@ class _Search:
 
     def optimise(self, n: int) -> Floats:
         """Maximise the acquisition per cost for one run after another, or else refine a pool."""
-        belief, encode = self.belief, partial(self.campaign.encode_unit, self.belief)
+        belief, encode = self.belief, self._encode
         pending = self.tried[self.campaign.history.records.where(Status.OPEN, Status.PENDING)]
         for _ in range(n):
             request = with_pending(self.request, encode(pending)) if len(pending) else self.request
@@ -106,6 +126,22 @@ class _Search:
             ranked = maximize(score, self.space, self.rng, self.leaders, belief.is_smooth)
             pending = np.vstack([pending, self._first_new(ranked, pending)])
         return pending[-n:]
+
+    def _encode(self, unit: Floats) -> Rows:
+        return self.campaign.encode_unit(self.belief, unit, self.space)
+
+    def _moved_to(self, given: list[int]) -> Callable[[Rows], Rows]:
+        """Under conditions that nobody chooses, the best so far is the best at those."""
+        space, is_unit = self.space, self.belief.estimator is None
+
+        def moved(rows: Rows) -> Rows:
+            unit = np.array(rows if is_unit else self.campaign.space.encode(rows))
+            unit[:, given] = snap(space, unit)[:, given]
+            unit = unit[space.is_feasible(unit)] if space.constrained else unit
+            unit = unit if len(unit) else sample_unit(space, 1, random_state=0)
+            return self._encode(unit)
+
+        return moved
 
     def _pool(self, n: int) -> Floats:
         pool = sample_unit(self.space, max(_POOL_RUNS, 4 * n), "sobol", self.rng)

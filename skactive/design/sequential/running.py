@@ -1,7 +1,8 @@
 """Evaluate a batch of runs, handing over each outcome as soon as it is known."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import pandas as pd
 from joblib import effective_n_jobs
 
-from skactive.inputs import Records, parallel_map
+from skactive.inputs import Records, Status, listing, parallel_map
 
 Run = dict[Any, Any]
 Catch = type[Exception] | tuple[type[Exception], ...]
@@ -56,27 +57,41 @@ def _attempt_in_worker(
 
 
 def read_outcomes(
-    read: Callable[[pd.DataFrame, list[Any], list[bool]], Records],
+    read: Callable[[pd.DataFrame, list[Any]], Records],
     runs: pd.DataFrame,
     results: dict[int, Any],
     shape: tuple[int, ...] | None,
+    names: Sequence[Any],
 ) -> tuple[Records | None, list[ValueError]]:
     """The records of a batch, less the runs whose result is unreadable, and the errors for those.
 
-    A result must have the ``shape`` of earlier ones or, if there are none, the commonest one.
+    If the results have ``names``, a run gives a dict. Any other result must have the ``shape`` of
+    earlier ones or, if there are none, the commonest one.
     """
-    cells = {at: np.asarray(results[at], dtype=object).squeeze() for at in sorted(results)}
+    named = {at: r for at, r in results.items() if names and isinstance(r, Mapping | pd.Series)}
+    cells = {
+        at: np.asarray(None if at in named else results[at], dtype=object).squeeze()
+        for at in sorted(results)
+    }
     failed = {at: bool(np.all(pd.isna(cell))) for at, cell in cells.items()}
-    if shape is None:
+    if names:
+        shape = (len(names),) * (len(names) > 1)
+    elif shape is None:
         shapes = Counter(cell.shape for at, cell in cells.items() if not failed[at])
         shape = max(shapes, key=shapes.__getitem__, default=())
 
+    def outcome(at: int) -> Any:
+        if at in named:
+            return dict(named[at]) or dict.fromkeys(names)
+        if not failed[at] and cells[at].shape != shape:
+            expected = f"is a dict of {listing(names)}" if names else f"has shape {shape}"
+            raise ValueError(f"A run's result {expected}, but got {results[at]!r}.")
+        values = np.full(shape, None) if failed[at] else cells[at]
+        return dict(zip(names, values.ravel(), strict=True)) if names else values.tolist()
+
     def records(positions: list[int]) -> Records:
-        for at in positions:
-            if not failed[at] and cells[at].shape != shape:
-                raise ValueError(f"A run's result has shape {shape}, but got {results[at]!r}.")
-        y = [(np.full(shape, None) if failed[at] else cells[at]).tolist() for at in positions]
-        return read(runs.iloc[positions], y, [failed[at] for at in positions])
+        new = read(runs.iloc[positions], list(map(outcome, positions)))
+        return replace(new, status=np.where(new.status == Status.DONE, Status.DONE, Status.FAILED))
 
     errors = {}
     try:
@@ -86,7 +101,9 @@ def read_outcomes(
             try:
                 records([at])
             except ValueError as error:
-                error.add_note(f"The objective returned it for {runs.iloc[at].to_dict()}.")
+                error.add_note(
+                    f"The objective returned {results[at]!r} for {runs.iloc[at].to_dict()}."
+                )
                 errors[at] = error
     kept = [at for at in cells if at not in errors]
     return records(kept) if kept else None, list(errors.values())

@@ -128,14 +128,15 @@ class ProcessSurrogate(Surrogate):
         if space is None or not is_bare or np.diff(unwarp(np.array([0.0, 1.0]))) < 0:
             return self.belief()
         records = Records.of(space.to_unit(done.X), latent.targets)
-        return LatentBelief(posterior, records, unwarp, self.seed)
+        warp = _inverse_of(unwarp) if parts.target_steps else latent.warp.forward
+        return LatentBelief(posterior, records, warp, unwarp, self.seed)
 
     def _fit(self, estimator: Any) -> Any:
         done, space, parts = self.history.done, self.history.space, unwrap(estimator)
         if done.y.ndim > 1:
             raise ValueError(
                 f"GaussianProcess models one result per run, not {done.y.shape[1]}. Combine "
-                "them into one, or pass an estimator that takes several."
+                "them into one, name them in the goal, or pass an estimator that takes several."
             )
         process = parts.model
         process.emphasis = process.emphasis or self.objective.emphasis
@@ -177,6 +178,18 @@ def known_noise(done: Records, default: float | None) -> tuple[float | None, Flo
     typical = np.nanmedian(variance) if default is None else default**2
     typical = typical or np.nanmax(variance)
     return float(np.sqrt(typical)), np.nan_to_num(variance / (typical or 1.0), nan=1.0)
+
+
+def _inverse_of(unwarp: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
+    """Invert by a table, since a limit may lie where the user's own transform is undefined."""
+
+    def warp(values: Floats) -> Floats:
+        grid = np.sinh(np.linspace(-4, 4, 4001))  # on a scale where the results are standardised
+        with np.errstate(all="ignore"):
+            results = unwarp(grid)
+        return np.interp(values, results[np.isfinite(results)], grid[np.isfinite(results)])
+
+    return warp
 
 
 def _image(space: Space, features: Callable[[Rows], Rows]) -> Space:

@@ -105,8 +105,8 @@ class WarmSurrogate(Surrogate):
             posterior = Blend(warm, cold, self._space, self._cold_share).posterior
             is_smooth = cold.is_smooth
         records = Records.of(warm.unit, warm.targets)
-        inverse = warm.warp.inverse
-        return LatentBelief(posterior, records, lambda *z: inverse(*z)[0], self.seed, is_smooth)
+        scale = warm.warp.forward, lambda *z: warm.warp.inverse(*z)[0]
+        return LatentBelief(posterior, records, *scale, self.seed, is_smooth)
 
     @cached_property
     def _is_own(self) -> bool:

@@ -1,6 +1,6 @@
 """Turn finished work into past tasks."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from numbers import Real
 from typing import Any
 
@@ -9,7 +9,7 @@ import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
 
 from skactive.inputs import Bools, Floats, Status, as_frame, listing
-from skactive.inputs.objective import as_objective
+from skactive.inputs.objective import as_objective, result_names
 from skactive.inputs.runs import RunTable, read_runs
 from skactive.inputs.tables import as_seconds, is_missing, is_time
 from skactive.meta import MetaWarmStart
@@ -82,8 +82,15 @@ def _read(source: Any, metric: str | None) -> tuple[pd.DataFrame, Any, Bools, bo
     """The runs, their results, and whether higher is better, if the source says."""
     if hasattr(source, "history_") and hasattr(source, "goal"):
         objective, space = as_objective(source.goal), source.space
-        runs = _read_history(source.history_, space and as_space(space).names)
-        return *runs, objective.greater_is_better if objective else None
+        names = result_names(source.goal)
+        metric = names[0] if metric is None and len(names) == 1 else metric
+        if names and metric not in names:
+            raise ValueError(
+                f"The designer has the results {listing(names)}; name one with metric=."
+            )
+        runs = _read_history(source.history_, space and as_space(space).names, names, metric)
+        sign = objective.each[names.index(metric) if names else 0].sign if objective else 0
+        return *runs, sign > 0 if sign else None
     if hasattr(source, "cv_results_"):
         refit = getattr(source, "refit", None)
         chosen = refit if getattr(source, "multimetric_", False) else None
@@ -99,14 +106,19 @@ def _read(source: Any, metric: str | None) -> tuple[pd.DataFrame, Any, Bools, bo
     )
 
 
-def _read_history(table: pd.DataFrame, factors: Any) -> tuple[pd.DataFrame, Floats, Bools]:
-    if len(RunTable.of(table, factors).results) != 1:
+def _read_history(
+    table: pd.DataFrame, factors: Any, names: Sequence[Any] = (), metric: Any = None
+) -> tuple[pd.DataFrame, Floats, Bools]:
+    """The runs with their one result, or with that of several ``names`` which is the ``metric``."""
+    if not names and len(RunTable.of(table, factors).results) != 1:
         raise ValueError(
-            f"A past task needs one column 'result'; got {listing(list(table.columns))}."
+            f"A past task needs one column 'result'; got {listing(list(table.columns))}. For "
+            "named results, pass the designer."
         )
-    runs = read_runs(table, factors=factors)
+    runs = read_runs(table, factors=factors, outputs=names)
     runs = runs.take(runs.where(Status.DONE, Status.FAILED))
-    return runs.X, runs.y, runs.status == Status.FAILED
+    y = runs.y[:, names.index(metric)] if len(names) > 1 else runs.y
+    return runs.X, y, runs.status == Status.FAILED
 
 
 def _read_search(results: Any, metric: str) -> tuple[pd.DataFrame, Any, Bools]:

@@ -41,16 +41,21 @@ class LatentBelief(NativeBelief):
         self,
         posterior: Callable[[Floats], Posterior],
         records: Records,
+        warp: Callable[[Floats], Floats],
         unwarp: Callable[[Floats, Floats | float], Floats],
         seed: int,
         is_smooth: bool = True,
     ) -> None:
         super().__init__(None, records, seed)
-        self._posterior, self._unwarp, self._is_smooth = posterior, unwarp, is_smooth
+        self._posterior, self._is_smooth = posterior, is_smooth
+        self._warp, self._unwarp = warp, unwarp
 
     @property
     def is_smooth(self) -> bool:
         return self._is_smooth
+
+    def warp(self, values: Floats) -> Floats:
+        return self._warp(values)
 
     def unwarp(self, values: Floats, std: Floats | float = 0.0) -> Floats:
         return self._unwarp(values, std)

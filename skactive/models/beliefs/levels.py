@@ -1,6 +1,7 @@
-"""Give an estimator the unordered levels of a table as indicators, unless it reads them itself."""
+"""Give an estimator the levels of a table as descriptors and, unless it reads them, indicators."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import compress
 from typing import Any
 
@@ -18,6 +19,8 @@ from skactive.models.bayesian import ParametricModel
 from skactive.models.beliefs.unwrap import unwrap
 from skactive.models.gp import GaussianProcess
 from skactive.spaces import Space
+from skactive.spaces.domain import described
+from skactive.spaces.tables import read_column
 
 
 def fit_with_levels(
@@ -38,6 +41,8 @@ def fit_with_levels(
     names = [name for name in names if name not in dated]
     if not (names or dated) or takes_levels:
         return fit(estimator, table)
+    if space is not None and described(space):
+        fit = partial(_fit_described, fit, space)
     # Levels that look like numbers would be taken as numbers without an error.
     numeric = [n for n in names if np.isfinite(list(map(number_or_nan, table[n].unique()))).any()]
     probe = table.astype(dict.fromkeys(numeric + dated, str))
@@ -54,6 +59,22 @@ def fit_with_levels(
             errors.append(error)
     errors[1].add_note(f"That was with indicators for {names}. With the levels: {errors[2]}")
     raise errors[1]
+
+
+def _fit_described(fit: Callable[[Any, Rows], Any], space: Space, model: Any, table: Rows) -> Any:
+    describe = FunctionTransformer(_with_descriptors, kw_args={"space": space})
+    return fit(Pipeline([("descriptors", describe), ("model", model)]), table)
+
+
+def _with_descriptors(table: pd.DataFrame, space: Space) -> pd.DataFrame:
+    """Add columns such as ``ligand_pc1``, each with a spread of one at most."""
+    parts = [table]
+    for j, coordinates in described(space).items():
+        name = space.names[j]
+        positions = read_column(table[name], space.factors[name], allow_unknown=True).astype(int)
+        cells = (coordinates / coordinates.std(ddof=0).max()).reindex(positions, fill_value=0.0)
+        parts.append(cells.add_prefix(f"{name}_").set_axis(table.index))
+    return pd.concat(parts, axis=1)
 
 
 def fit_steps(estimator: Any, table: Rows) -> Any:

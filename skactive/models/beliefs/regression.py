@@ -40,6 +40,11 @@ class RegressionBelief(Belief):
         """Whether the predictions have slopes for a search to follow."""
         return self.is_gaussian or super().is_smooth
 
+    @property
+    def outputs(self) -> list["RegressionBelief"]:
+        """The belief of each model behind this one; a designer has a model for each result."""
+        return [self]
+
     def posteriors(self, X: Rows) -> list[Posterior]:
         """For each output, the joint belief about the noise-free response at ``X``.
 
@@ -152,6 +157,21 @@ class RegressionBelief(Belief):
             conditioned._pending = (*self._pending, X_pending)
             conditioned._measured = self._unconditioned(concat_rows(conditioned._pending))
         return conditioned
+
+    def warp(self, values: Floats) -> Floats:
+        """Turn values in the units of the results into those on the scale of ``mean``.
+
+        Parameters
+        ----------
+        values : ndarray
+            Of any shape.
+
+        Returns
+        -------
+        ndarray
+            Of the same shape.
+        """
+        return values
 
     def unwarp(self, values: Floats, std: Floats | float = 0.0) -> Floats:
         """Turn values on the scale of ``mean`` into the units of the results.

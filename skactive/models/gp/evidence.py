@@ -45,7 +45,7 @@ class Evidence:
     def __call__(self, vector: Floats) -> tuple[float, Derivatives]:
         """The loss, and a function that gives its gradient and curvature."""
         prior, terms, kernel = self.prior, self.terms, self.prior.kernel(vector)
-        factor = prior.basis.coordinate_factor
+        factor = prior.basis.coordinate_length
         x = self.coordinates / kernel.length_scale[factor]
         squared = squared_distances(x, x)
         matern_part, slope = matern(squared, kernel.matern_variance)

@@ -6,11 +6,13 @@ the distance between two rows after dividing each factor by its length scale,
     k(a, b) = matern_variance * Matern52(r) + rbf_variance * exp(-r^2 / 2)
               + sum_f weight_f trend_f(a) trend_f(b)
 
-Two different levels are a distance of one apart. The trend terms are a constant; a line, a
-parabola and a few cosines in each number; products of two numbers; and an effect of each level.
+Two different levels are a distance of one apart. Their descriptors add to that, with length scales
+of their own, so that the results can show which of the two matters. The trend terms are a constant;
+a line, a parabola and a few cosines in each number; products of two numbers; an effect of each
+level; and a line in each descriptor.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,9 +20,9 @@ import numpy as np
 from skactive.inputs import Bools, Floats, Ints
 from skactive.linalg import squared_distances
 
-TREND_GROUPS = ("constant", "line", "parabola", "product", "wave", "level")
+TREND_GROUPS = ("constant", "line", "parabola", "product", "wave", "level", "descriptor")
 
-_N_WAVES = 8
+_N_WAVES, _MOST_OWN_LENGTHS = 8, 8
 _MOST_FACTORS_WITH_PRODUCTS = 12
 _MOST_FACTORS_WITH_WAVES = 30
 
@@ -36,9 +38,25 @@ class Basis:
         For each of those, the indicator column of each level.
     trend : bool
         Whether there are trend terms besides the constant.
+    descriptors : dict
+        By the column of each factor that has any, the coordinates of its levels.
+
+    Attributes
+    ----------
+    coordinate_length : ndarray of int
+        Which length scale divides each coordinate. Those of the factors come first.
+    length_factor : ndarray of int
+        The factor of each length scale.
     """
 
-    def __init__(self, categorical: Bools, columns: Sequence[Ints], *, trend: bool) -> None:
+    def __init__(
+        self,
+        categorical: Bools,
+        columns: Sequence[Ints],
+        *,
+        trend: bool,
+        descriptors: Mapping[int, Floats],
+    ) -> None:
         # The last entry keeps -1, an unknown level, out of every column.
         self.columns = {
             j: np.append(own, -1)
@@ -50,14 +68,23 @@ class Basis:
         self.numbers = np.flatnonzero(n_levels == 0)
         self.level_factor = np.repeat(np.arange(len(n_levels)), n_levels)
         self.level = np.concatenate([np.arange(count) for count in n_levels])
-        self.coordinate_factor = np.concatenate([self.numbers, self.level_factor])
+        self.coordinate_length = np.concatenate([self.numbers, self.level_factor])
+        self.length_factor = np.arange(self.n_factors)
+        # An unknown level lies at the mean.
+        self.descriptors = {
+            j: np.pad(table.T, [(0, 0), (0, 1)]) for j, table in descriptors.items()
+        }
+        for j, table in self.descriptors.items():
+            own = np.minimum(np.arange(len(table)), _MOST_OWN_LENGTHS)  # minor components share one
+            self.coordinate_length = np.r_[self.coordinate_length, len(self.length_factor) + own]
+            self.length_factor = np.r_[self.length_factor, np.full(own.max() + 1, j)]
 
         k = len(self.numbers)
         self.n_waves = _N_WAVES if k <= _MOST_FACTORS_WITH_WAVES else 0
         paired = np.arange(k if k <= _MOST_FACTORS_WITH_PRODUCTS else 0)
         self.pairs = np.nonzero(paired[:, None] < paired)
         sizes = [1, k, k, len(self.pairs[0]), k * self.n_waves, len(self.level)]
-        sizes = sizes if trend else [1, 0, 0, 0, 0, 0]
+        sizes = [*sizes, sum(map(len, self.descriptors.values()))] if trend else [1]
         self.term_group = np.repeat(np.arange(len(sizes)), sizes)
         self.term_frequency = np.ones(len(self.term_group))
         if trend:
@@ -65,7 +92,7 @@ class Basis:
             self.term_frequency[waves] = np.repeat(np.arange(2, self.n_waves + 2), k) / 2
 
     def expand(self, unit: Floats) -> tuple[Floats, Floats]:
-        """Coordinates (n, numbers + levels) and trend terms (n, terms)."""
+        """Coordinates (n, numbers + levels + descriptors) and trend terms (n, terms)."""
         columns = unit.T  # whole factors are contiguous from here on, which NumPy does faster
         if self.columns:
             columns = columns.copy()
@@ -73,13 +100,16 @@ class Basis:
                 columns[j] = own[columns[j].astype(np.intp)]
         centred = columns[self.numbers] - 0.5
         indicators = columns[self.level_factor] == self.level[:, None]
-        coordinates = np.concatenate([centred, np.sqrt(0.5) * indicators])
+        placed = [table[:, unit[:, j].astype(np.intp)] for j, table in self.descriptors.items()]
+        coordinates = np.concatenate(
+            [centred, *(np.sqrt(0.5) * part for part in (indicators, *placed))]
+        )
         terms: list[Floats] = [np.ones((1, len(unit)))]
         if self.trend:
             first, second = self.pairs
             terms += [centred, centred**2 - 1 / 12, centred[first] * centred[second]]
             terms += _cosines(centred, self.n_waves)
-            terms.append(indicators)
+            terms += [indicators, *placed]
         return coordinates.T, np.concatenate(terms).T
 
 
@@ -96,11 +126,11 @@ class Kernel:
     def embed(self, unit: Floats) -> Floats:
         """Scaled coordinates and weighted trend terms, side by side."""
         coordinates, terms = self.basis.expand(unit)
-        scaled = coordinates / self.length_scale[self.basis.coordinate_factor]
+        scaled = coordinates / self.length_scale[self.basis.coordinate_length]
         return np.concatenate([scaled.T, (terms * np.sqrt(self.weights)).T]).T
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
-        width = len(self.basis.coordinate_factor)
+        width = len(self.basis.coordinate_length)
         squared = squared_distances(a[:, :width], b[:, :width])
         covariance = matern(squared, self.matern_variance)[0]
         covariance += rbf(squared, self.rbf_variance)
@@ -109,7 +139,7 @@ class Kernel:
 
     def diagonal(self, a: Floats) -> Floats:
         """Hyperprior variance of each row."""
-        terms = a[:, len(self.basis.coordinate_factor) :]
+        terms = a[:, len(self.basis.coordinate_length) :]
         return self.matern_variance + self.rbf_variance + np.einsum("ij,ij->i", terms, terms)
 
 

@@ -1,7 +1,8 @@
 """The hyperparameters, as one vector with a Gaussian prior and bounds.
 
-The vector holds the log length scale of each of the d factors, then the entries below, which are
-addressed from its end. Variances are logarithms, relative to the variance of the results.
+The vector holds the log length scales of the d factors and of their descriptors, then the entries
+below, which are addressed from its end. Variances are logarithms, relative to the variance of the
+results.
 """
 
 from typing import Any, NamedTuple
@@ -29,6 +30,7 @@ class Hyperparameters(NamedTuple):
     product: Any
     wave: Any
     level: Any
+    descriptor: Any
 
 
 #: Where each entry lies, counted from the end of the vector.
@@ -47,12 +49,14 @@ _PRIORS = Hyperparameters(
     product=(2.0, 2.5, -20.0, 12.0),
     wave=(-3.0, 3.0, -25.0, 5.0),
     level=(-0.5, 1.5, -20.0, 5.0),
+    descriptor=(-0.5, 2.0, -20.0, 5.0),
 )
 _TYPICAL_LENGTH = 0.32  # times the root of the dimension, as distances grow
 _SHARED_LENGTH_SD = 0.7
 _OWN_LENGTH_SD = 0.6
 _WARPING_AGAINST_EMPHASIS = 3.0
 _HANDFUL = 6
+P = dict(ident=0.7, desc=0.0, sd=1.0, own=0.6, idsd=0.6, level=0.0)
 
 
 class Hyperprior:
@@ -63,11 +67,20 @@ class Hyperprior:
     ) -> None:
         self.basis, d = basis, basis.n_factors
         lengths = [np.log(_TYPICAL_LENGTH * np.sqrt(d)), _OWN_LENGTH_SD, *np.log(bounds)]
-        self.mean, sd, self.low, self.high = np.array([*[lengths] * d, *_PRIORS]).T.copy()
+        k = self.n_lengths = len(basis.length_factor)
+        self.mean, sd, self.low, self.high = np.array([*[lengths] * k, *_PRIORS]).T.copy()
+        sd[d:k] = P["own"]
         # Hierarchical prior: the length scales share a mean, which a few runs can estimate.
+        covariance = np.diag(sd[:k] ** 2) + _SHARED_LENGTH_SD**2
+        for j in basis.descriptors:
+            # The better descriptors tell levels apart, the less is left to their identity.
+            trade = np.where(np.arange(k) < d, -P["idsd"], P["sd"]) * (basis.length_factor == j)
+            covariance += np.outer(trade, trade)
+            self.mean[j] += P["ident"]
+        self.mean[d:k] += P["desc"]
+        self.mean[ENTRY.level] += P["level"] * bool(basis.descriptors)
         self.precision = np.diag(sd**-2.0)
-        shared = _SHARED_LENGTH_SD**2 / (_OWN_LENGTH_SD**2 + d * _SHARED_LENGTH_SD**2)
-        self.precision[:d, :d] -= shared / _OWN_LENGTH_SD**2
+        self.precision[:k, :k] = np.linalg.inv(covariance)
         if emphasis == "low":
             self.low[ENTRY.warping] = -_WARPING_AGAINST_EMPHASIS
         if emphasis == "high":
@@ -91,7 +104,7 @@ class Hyperprior:
         Length scales shrink, the variance grows and the warp weakens, by amounts that fade fast.
         """
         doubt, hedged = 1 / (1 + (n / _HANDFUL) ** 3), vector.copy()
-        hedged[: self.basis.n_factors] -= 0.6 * doubt
+        hedged[: self.n_lengths] -= 0.6 * doubt
         hedged[ENTRY.matern_variance] += 1.5 * doubt
         hedged[ENTRY.warping] *= 1 - doubt
         return np.clip(hedged, self.low, self.high)
@@ -100,6 +113,6 @@ class Hyperprior:
         """The covariance that a vector stands for."""
         values = np.exp(vector)
         weights = self.term_share * np.exp(self.term_map @ vector)
-        lengths = values[: self.basis.n_factors]
+        lengths = values[: self.n_lengths]
         variances = values[ENTRY.matern_variance], values[ENTRY.rbf_variance]
         return Kernel(self.basis, lengths, *variances, weights)

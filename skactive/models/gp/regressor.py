@@ -15,6 +15,7 @@ from skactive.models.gp.latent import LatentProcess
 from skactive.models.gp.prior import ENTRY, LENGTH_BOUNDS, Hyperprior
 from skactive.models.gp.warping import ScaledResults
 from skactive.models.posterior import Posterior, rescaled
+from skactive.spaces.domain import described
 from skactive.spaces.space import Space, SpaceLike, as_space
 
 _CHUNK_ENTRIES = 2**20
@@ -217,7 +218,7 @@ def fit_encoded(
 def set_latent(model: GaussianProcess, space: Space, latent: Any) -> Any:
     """Make a latent process, which may have another prior, the whole fitted state of a model."""
     model.latent_, model.space_, model.n_features_in_ = latent, space, len(space)
-    model.length_scale_ = latent.kernel.length_scale
+    model.length_scale_ = latent.kernel.length_scale[: len(space)]
     model.noise_ = float(latent.warp.inverse(np.zeros(1))[1][0] * np.sqrt(latent.noise))
     return latent
 
@@ -235,4 +236,5 @@ def basis_of(space: Space, unit: Floats, trend: bool, most: int | None = None) -
             levels = len(known) + np.random.default_rng(0).permutation(levels) % _SHARED_COLUMNS
             levels[np.sort(known)] = np.arange(len(known))
         columns.append(levels)
-    return Basis(space.categorical, columns, trend=trend)
+    descriptors = {j: table.to_numpy() for j, table in described(space).items()}
+    return Basis(space.categorical, columns, trend=trend, descriptors=descriptors)

@@ -70,7 +70,7 @@ class Surfaces:
         vector = _hyperparameters(prior, units, scores, emphasis, rng)
         self.kernel, self.noise = prior.kernel(vector), float(np.exp(vector[ENTRY.noise]))
         self.warping, self.variance, self.is_noise = float(vector[ENTRY.warping]), 1.0, False
-        self._inducing: Floats = np.empty((0, len(prior.basis.coordinate_factor)))
+        self._inducing: Floats = np.empty((0, len(prior.basis.coordinate_length)))
         self._coefficients: Floats = np.zeros((len(prior.basis.term_group), len(runs)))
         if varied:
             scaled = [
