@@ -39,7 +39,7 @@ class Categorical:
     descriptors : DataFrame, optional
         Numbers that describe each level, indexed by level: from one column to thousands, in any
         units. Models then predict an untried level from those like it. A gap counts as the
-        column's mean. Other rows are allowed, and describe the levels of past campaigns.
+        column's median. Other rows are allowed, and describe the levels of past campaigns.
 
     Examples
     --------
@@ -90,7 +90,7 @@ class Categorical:
     def coordinates(self) -> pd.DataFrame:
         """The descriptors as every model sees them, a row for each level; without any, no columns.
 
-        Up to eight are standardised, and more become their principal components.
+        They are ranked and standardised; more than eight become their principal components.
         """
         if self.descriptors is None:
             return pd.DataFrame(index=range(len(self.levels)))
@@ -102,7 +102,7 @@ class Categorical:
         Parameters
         ----------
         levels : iterable
-            A level that the descriptors lack is described by their mean.
+            A level that the descriptors lack is described by their median.
 
         Returns
         -------
@@ -115,10 +115,10 @@ class Categorical:
         table = self.descriptors
         described = {found[0] for found in plain.find(table.index) if found}
         absent = [level for at, level in enumerate(plain.levels) if at not in described]
-        means = pd.DataFrame(
-            [table.mean()] * len(absent), pd.Index(absent, dtype=object, tupleize_cols=False)
+        usual = pd.DataFrame(
+            [table.median()] * len(absent), pd.Index(absent, dtype=object, tupleize_cols=False)
         )
-        return Categorical(plain.levels, pd.concat([table, means]) if absent else table)
+        return Categorical(plain.levels, pd.concat([table, usual]) if absent else table)
 
     @property
     def n_levels(self) -> float:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from skactive.inputs import Floats, as_frame, listing, read_numbers
 
-#: Up to this many descriptors stay as they are; more become principal components.
+#: Up to this many descriptors stay apart; more become principal components.
 FEW = 8
 _MOST_COMPONENTS = 32
 
@@ -46,11 +46,12 @@ def read_descriptors(
 
 
 def as_coordinates(descriptors: pd.DataFrame) -> pd.DataFrame:
-    """Standardise descriptors and, if they are many, keep their leading principal components.
+    """Rank descriptors and, if they are many, keep their leading principal components.
 
-    A gap counts as the mean. Coordinates are centred, and their variances sum to one.
+    Ranks keep a few extreme levels from squeezing the rest together. A gap counts as the middle
+    rank. Coordinates are centred, and their variances sum to one.
     """
-    varied = descriptors.loc[:, descriptors.nunique() > 1]
+    varied = descriptors.loc[:, descriptors.nunique() > 1].rank()
     scores: Floats = ((varied - varied.mean()) / varied.std()).fillna(0.0).to_numpy()
     names = list(map(str, varied.columns))
     if len(names) > FEW:

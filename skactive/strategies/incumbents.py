@@ -20,7 +20,8 @@ from skactive.strategies.pareto import Boxes
 
 _LEAST_SPREAD = 1e-7  # of the spread of the results
 _FAR_BEHIND, _FAR_AHEAD = 1.0, 100.0  # in spreads of the results
-_MARGIN = 0.1  # of the reference point beyond the front
+# How far the reference point lies beyond the front: shares of its extent, and of all results'
+_MARGIN, _LEAST_MARGIN = 0.25, 0.02
 
 
 @dataclass(frozen=True)
@@ -124,14 +125,15 @@ class Incumbents:
         front, objective, names = self.front, self.objective, list(self.objective.goals)
         goals = [objective.each[j] for j in objective.optimised]
         if len(front):
-            reference = front.min(axis=0) - _MARGIN * self.widths
+            margin = _MARGIN * np.ptp(front, axis=0) + _LEAST_MARGIN * self.widths
+            reference = front.min(axis=0) - margin
         else:
             merits = self._merits if len(self.means) else np.zeros((1, len(goals)))
             reference = merits.min(axis=0) - _FAR_BEHIND * self.widths
         ranges = [objective.ranges.get(names[j], (-np.inf, np.inf)) for j in objective.optimised]
         top = np.minimum(list(map(_highest, goals, ranges)), reference + _FAR_AHEAD * self.widths)
         top = np.maximum(top, front.max(axis=0, initial=-np.inf))
-        reference = np.minimum(reference, top - _MARGIN * self.widths)
+        reference = np.minimum(reference, top - _LEAST_MARGIN * self.widths)
         warps = [self.outputs[j].warp for j in objective.optimised]
         return Boxes(front, reference, top, goals, warps)
 
@@ -140,10 +142,11 @@ class Incumbents:
         return _std(posterior, self.spreads[j])
 
     def log_chance(self, posteriors: list[Posterior]) -> Floats:
-        """The logarithm of the chance that each row meets all limits."""
+        """The logarithm of the chance that a measurement of each row meets all limits."""
         total = np.zeros(len(posteriors[0]))
         for j, limits in self._limits.items():
-            low, high = (limits[:, None] - posteriors[j].mean) / self.std(posteriors[j], j)
+            std = np.sqrt(self.std(posteriors[j], j) ** 2 + posteriors[j].noise)
+            low, high = (limits[:, None] - posteriors[j].mean) / std
             # By symmetry the lower tail can always be used, where the difference is accurate.
             near, far = log_ndtr(np.minimum(high, -low)), log_ndtr(np.minimum(low, -high))
             total += near + np.log1p(-np.exp(np.minimum(far - near, -1e-12)))

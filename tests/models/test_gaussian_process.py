@@ -63,7 +63,10 @@ def test_posterior_equals_scikit_learns_at_the_same_hyperparameters():
 def test_gradient_equals_finite_differences(warping):
     rng = np.random.default_rng(1)
     unit = np.column_stack([rng.random(20), rng.integers(3, size=20), rng.random(20)])
-    prior = Hyperprior(Basis(np.array([False, True, False]), [np.arange(3)], trend=True), None)
+    options = {"trend": True, "descriptors": {1: rng.normal(size=(3, 10))}}
+    prior = Hyperprior(
+        Basis(np.array([False, True, False]), [np.arange(3)], **options), None
+    ).sheared()
     scaled = ScaledResults(unit, np.exp(wave(unit)) + unit[:, 1], None, robust=True)
     evidence = Evidence(prior, unit, scaled, np.arange(20) == 3)
     vector = prior.mean + 0.5 * rng.standard_normal(len(prior.mean))
@@ -174,3 +177,12 @@ def test_survives_a_search_and_pickle():
 def test_bad_settings_are_named(settings):
     with pytest.raises(ValueError, match=next(iter(settings))):
         GaussianProcess(**settings).fit(*noisy_wave(5))
+
+
+@pytest.mark.parametrize("direction", [[1.0, 1.0, -1.0], [1.0, 0.0, 0.0]])
+def test_a_ridge_is_learned_in_any_direction(direction):
+    X = np.random.default_rng(0).random((540, 3))
+    y = np.sin(9 * X @ direction / np.linalg.norm(direction))
+    model = GaussianProcess().fit(X[:40], y[:40])
+    assert model.score(X[40:], y[40:]) > 0.95  # 0.68 for the slanted one without a shear
+    assert (model.latent_.kernel.shear is None) == (np.count_nonzero(direction) == 1)

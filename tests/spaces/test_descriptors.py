@@ -45,9 +45,7 @@ def test_the_best_of_many_levels_is_found():
 
 def test_components_keep_the_distances_between_levels():
     table = pd.DataFrame(np.random.default_rng(0).normal(size=(10, 200)), list("abcdefghij"))
-    ratios = pdist(Categorical(table.index, table.assign(same=1)).coordinates) / pdist(
-        table / table.std()
-    )
+    ratios = pdist(Categorical(table.index, table.assign(same=1)).coordinates) / pdist(table.rank())
     assert_allclose(ratios, ratios[0])
 
 

@@ -202,7 +202,7 @@ class Nonlinear(Terms):
 
 
 def _leading(coordinates: pd.DataFrame) -> pd.DataFrame:
-    """A few descriptors as they are or, of many, the components with most of their variance."""
+    """A few descriptors one by one or, of many, the components with most of their variance."""
     shares = coordinates.var(ddof=0).cumsum()
     is_rotated = list(coordinates)[:1] == ["pc1"]
     kept = coordinates.iloc[

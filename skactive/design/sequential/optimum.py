@@ -1,6 +1,7 @@
 """The settings that the model expects most of."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
@@ -92,7 +93,7 @@ class _Judge:
         return rows[np.sort(farthest_first(points, points[:0], most))]
 
     def _marks(self, seen: Rows) -> Floats:
-        posteriors = self.belief.posteriors(seen)
+        posteriors = [replace(each, noise=0.0) for each in self.belief.posteriors(seen)]
         pairs = zip(self.belief.outputs, posteriors, strict=True)
         predicted = np.column_stack([output.unwarp(p.mean, p.std) for output, p in pairs])
         if not self.objective.is_plain:  # what is impossible must not put a row on the front

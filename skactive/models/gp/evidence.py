@@ -40,13 +40,19 @@ class Evidence:
             ranks = np.linspace(0, len(unit) - 1, _MOST_ROWS).astype(int)
             self.rows[np.delete(np.lexsort([*unit.T, scaled.unit]), ranks)] = False
         self.coordinates, self.terms = prior.basis.expand(unit[self.rows])
+        is_free = prior.high[prior.shears] > 0
+        self.pairs = [columns[is_free] for columns in prior.basis.pairs]
+        shears = prior.shears.start + np.flatnonzero(is_free)
+        entries = np.r_[prior.basis.coordinate_length, shears, shears]
+        self.to_entry = 1.0 * (entries[:, None] == np.arange(len(prior.mean)))
         self.outliers, self.relative_noise = outliers[self.rows], scaled.relative_noise[self.rows]
 
     def __call__(self, vector: Floats) -> tuple[float, Derivatives]:
         """The loss, and a function that gives its gradient and curvature."""
         prior, terms, kernel = self.prior, self.terms, self.prior.kernel(vector)
         factor = prior.basis.coordinate_length
-        x = self.coordinates / kernel.length_scale[factor]
+        scaled = self.coordinates / kernel.length_scale[factor]
+        x = kernel.sheared(scaled)
         squared = squared_distances(x, x)
         matern_part, slope = matern(squared, kernel.matern_variance)
         rbf_part = rbf(squared, kernel.rbf_variance)
@@ -74,17 +80,18 @@ class Evidence:
             for entry, part in (ENTRY.noise, noise), (ENTRY.outlier_noise, outlier_noise):
                 moved[:, entry], traces[entry] = part * alpha, (part * inverse.diagonal()).sum()
 
-            # K_i = steepness * (x_ai - x_bi)^2 for a length scale; expanding the square avoids
-            # an array of n * n * d differences.
-            steepness = 5 / 3 * slope + rbf_part
-            squares, weighted = x * x, x * alpha[:, None]
-            by_coordinate = squares * (steepness @ alpha)[:, None] + steepness @ (x * weighted)
-            by_coordinate -= 2 * x * (steepness @ weighted)
+            # For a length scale or a shear, K_i sums steepness * (p_a - p_b) * (q_a - q_b) over
+            # some columns p and q; expanding the product avoids an array of n * n * d differences.
+            first, second = self.pairs
+            p = np.hstack([scaled, -scaled[:, first], -scaled[:, second]])
+            q = np.hstack([kernel.sheared(x), x[:, second], x[:, first]])
+            steepness, both, column = 5 / 3 * slope + rbf_part, p * q, alpha[:, None]
+            by_column = both * (steepness @ column) + steepness @ (both * column)
+            by_column -= p * (steepness @ (q * column)) + q * (steepness @ (p * column))
             steepness *= inverse
-            spread = steepness.sum(axis=0) @ squares - np.einsum("ij,ij->j", steepness @ x, x)
-            to_factor = factor[:, None] == np.arange(len(vector))
-            moved += by_coordinate @ to_factor
-            traces += 2 * spread @ to_factor
+            spread = steepness.sum(axis=0) @ both - np.einsum("ij,ij->j", steepness @ p, q)
+            moved += by_column @ self.to_entry
+            traces += 2 * spread @ self.to_entry
 
             gradient = (traces - alpha @ moved) / 2 + pull
             gradient[ENTRY.warping] += alpha @ d_z - d_log_jacobian
@@ -93,6 +100,17 @@ class Evidence:
             return gradient, whitened.T @ whitened / 2 + prior.precision
 
         return float(loss), derivatives
+
+    def occam_cost(self, vector: Floats, entries: slice) -> float:
+        """What some entries cost in log evidence, by Laplace's approximation at the optimum."""
+        curvature = self(vector)[1]()[1][entries, entries]
+        return (
+            float(
+                np.linalg.slogdet(curvature)[1]
+                - np.linalg.slogdet(self.prior.precision[entries, entries])[1]
+            )
+            / 2
+        )
 
     def minimise(self, start: Floats) -> tuple[float, Floats]:
         """Descend from ``start`` within the bounds; return the loss and the vector reached."""

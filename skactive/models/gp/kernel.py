@@ -1,7 +1,7 @@
 """The prior covariance of the Gaussian process.
 
 Rows arrive as ``unit`` (n, d): numbers scaled to about [0, 1], levels as their positions. With r
-the distance between two rows after dividing each factor by its length scale,
+the distance between two rows after dividing each factor by its length scale, and any shear,
 
     k(a, b) = matern_variance * Matern52(r) + rbf_variance * exp(-r^2 / 2)
               + sum_f weight_f trend_f(a) trend_f(b)
@@ -122,12 +122,21 @@ class Kernel:
     matern_variance: float
     rbf_variance: float
     weights: Floats
+    shear: Floats | None
 
     def embed(self, unit: Floats) -> Floats:
         """Scaled coordinates and weighted trend terms, side by side."""
         coordinates, terms = self.basis.expand(unit)
-        scaled = coordinates / self.length_scale[self.basis.coordinate_length]
+        scaled = self.sheared(coordinates / self.length_scale[self.basis.coordinate_length])
         return np.concatenate([scaled.T, (terms * np.sqrt(self.weights)).T]).T
+
+    def sheared(self, scaled: Floats) -> Floats:
+        """Mix the coordinates of the numbers, so that a valley may run in any direction."""
+        if self.shear is None:
+            return scaled
+        mixed, k = scaled.copy(order="K"), len(self.shear)
+        mixed[:, :k] += scaled[:, :k] @ self.shear
+        return mixed
 
     def __call__(self, a: Floats, b: Floats) -> Floats:
         width = len(self.basis.coordinate_length)

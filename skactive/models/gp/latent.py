@@ -61,6 +61,12 @@ class LatentProcess:
             return cls.at(prior.regularised(prior.mean, len(unit)), prior, unit, scaled, outliers)
         start = prior.mean if last is None or len(last.vector) != len(prior.mean) else last.vector
         loss, vector = Evidence(prior, unit, scaled, outliers).minimise(start)
+        if len(prior.basis.pairs[0]):
+            # Bayesian model selection: shears are many, and would otherwise fit chance patterns.
+            rival = Evidence(prior.sheared(), unit, scaled, outliers)
+            rival_loss, sheared = rival.minimise(start if start[prior.shears].any() else vector)
+            if rival_loss + rival.occam_cost(sheared, prior.shears) < loss:
+                prior, loss, vector = rival.prior, rival_loss, sheared
         fitted = cls.at(prior.regularised(vector, len(unit)), prior, unit, scaled, outliers)
         # Leave-one-out residuals find outliers that lie within the range of the other results.
         for _ in range(_MOST_OUTLIERS if scaled.robust else 0):

@@ -1,11 +1,12 @@
 """The hyperparameters, as one vector with a Gaussian prior and bounds.
 
-The vector holds the log length scales of the d factors and of their descriptors, then the entries
-below, which are addressed from its end. Variances are logarithms, relative to the variance of the
-results.
+The vector holds the log length scales of the d factors and of their descriptors, a shear for each
+pair of numbers, and then the entries below, which are addressed from its end. Variances are
+logarithms, relative to the variance of the results.
 """
 
-from typing import Any, NamedTuple
+from copy import copy
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -49,14 +50,15 @@ _PRIORS = Hyperparameters(
     product=(2.0, 2.5, -20.0, 12.0),
     wave=(-3.0, 3.0, -25.0, 5.0),
     level=(-0.5, 1.5, -20.0, 5.0),
-    descriptor=(-0.5, 2.0, -20.0, 5.0),
+    descriptor=(0.5, 2.0, -20.0, 5.0),
 )
 _TYPICAL_LENGTH = 0.32  # times the root of the dimension, as distances grow
 _SHARED_LENGTH_SD = 0.7
 _OWN_LENGTH_SD = 0.6
+_DESCRIPTORS_LENGTH_SD = 1.0
+_SHEAR_SD = 0.4  # of all that mixes into one coordinate
 _WARPING_AGAINST_EMPHASIS = 3.0
 _HANDFUL = 6
-P = dict(ident=0.7, desc=0.0, sd=1.0, own=0.6, idsd=0.6, level=0.0)
 
 
 class Hyperprior:
@@ -67,18 +69,20 @@ class Hyperprior:
     ) -> None:
         self.basis, d = basis, basis.n_factors
         lengths = [np.log(_TYPICAL_LENGTH * np.sqrt(d)), _OWN_LENGTH_SD, *np.log(bounds)]
+        shear = [0.0, _SHEAR_SD / np.sqrt(max(len(basis.numbers) - 1, 1)), 0.0, 0.0]
         k = self.n_lengths = len(basis.length_factor)
-        self.mean, sd, self.low, self.high = np.array([*[lengths] * k, *_PRIORS]).T.copy()
-        sd[d:k] = P["own"]
+        self.mean, sd, self.low, self.high = np.array(
+            [*[lengths] * k, *[shear] * len(basis.pairs[0]), *_PRIORS]
+        ).T.copy()
+        self.shears = slice(k, k + len(basis.pairs[0]))
         # Hierarchical prior: the length scales share a mean, which a few runs can estimate.
         covariance = np.diag(sd[:k] ** 2) + _SHARED_LENGTH_SD**2
         for j in basis.descriptors:
             # The better descriptors tell levels apart, the less is left to their identity.
-            trade = np.where(np.arange(k) < d, -P["idsd"], P["sd"]) * (basis.length_factor == j)
+            trade = np.where(np.arange(k) < d, -_OWN_LENGTH_SD, _DESCRIPTORS_LENGTH_SD) * (
+                basis.length_factor == j
+            )
             covariance += np.outer(trade, trade)
-            self.mean[j] += P["ident"]
-        self.mean[d:k] += P["desc"]
-        self.mean[ENTRY.level] += P["level"] * bool(basis.descriptors)
         self.precision = np.diag(sd**-2.0)
         self.precision[:k, :k] = np.linalg.inv(covariance)
         if emphasis == "low":
@@ -93,6 +97,13 @@ class Hyperprior:
         self.term_map[:, ENTRY.wave_decay] = -np.log(basis.term_frequency)
         self.term_share = np.where(basis.term_group == 0, 1.0, 1 / d)
         self.term_share[basis.term_group == TREND_GROUPS.index("product")] /= d
+
+    def sheared(self) -> Self:
+        """The same prior with the shears free, so that valleys need not follow the axes."""
+        prior = copy(self)
+        prior.low, prior.high = self.low.copy(), self.high.copy()
+        prior.low[self.shears], prior.high[self.shears] = -1.0, 1.0
+        return prior
 
     def fix(self, entry: int, value: float) -> None:
         """Take one entry as known."""
@@ -115,4 +126,8 @@ class Hyperprior:
         weights = self.term_share * np.exp(self.term_map @ vector)
         lengths = values[: self.n_lengths]
         variances = values[ENTRY.matern_variance], values[ENTRY.rbf_variance]
-        return Kernel(self.basis, lengths, *variances, weights)
+        shear = None
+        if vector[self.shears].any():
+            shear = np.zeros((len(self.basis.numbers),) * 2)
+            shear[self.basis.pairs] = shear.T[self.basis.pairs] = vector[self.shears]
+        return Kernel(self.basis, lengths, *variances, weights, shear)

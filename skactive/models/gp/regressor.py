@@ -25,9 +25,9 @@ _MOST_LEVELS, _SHARED_COLUMNS = 256, 128
 class GaussianProcess(PairedScoreMixin, RegressorMixin, BaseEstimator):
     """A Gaussian process for small tables of experiments, which needs no tuning.
 
-    It learns a length scale for each factor, how smooth the response is, a trend, the noise, and
-    a transform that takes the skew out of the results. Priors keep it regularised on few rows.
-    Inputs need no scaling, and columns of text or categories need no encoding.
+    It learns a length scale for each factor, the direction of valleys, how smooth the response is,
+    a trend, the noise, and a transform that takes the skew out of the results. Priors keep it
+    regularised on few rows. Inputs need no scaling, and text or categories need no encoding.
 
     Parameters
     ----------
