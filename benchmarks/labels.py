@@ -41,6 +41,14 @@ PEERS = {
 
 
 def make_model(family, task, n_features):
+    if family == "lightgbm":
+        from lightgbm import LGBMClassifier
+
+        return LGBMClassifier(n_estimators=30, learning_rate=0.2, verbose=-1, n_jobs=1)
+    if family == "xgboost":
+        from xgboost import XGBClassifier
+
+        return XGBClassifier(n_estimators=20, n_jobs=1)
     width = RBF(np.sqrt(n_features))
     boosting = {"n_estimators": 20, "learning_rate": 0.3}
     classifier, regressor = {
@@ -90,6 +98,7 @@ def error_ratios(options, family, task, name):
         cv=options.folds,
         scoring="accuracy" if classifies else "neg_root_mean_squared_error",
         random_state=0,
+        n_seeds=options.seeds,
         n_jobs=options.n_jobs,
         max_pool=options.pool,
         max_test=options.pool,
@@ -120,7 +129,8 @@ def main():
     arguments.add_argument("--peers", action="store_true", help="add scikit-activeml's")
     arguments.add_argument("--budget", type=int, help="default: 200 classes or 100 numbers")
     arguments.add_argument("--batch-size", type=int, default=10)
-    arguments.add_argument("--folds", type=int, default=5)
+    arguments.add_argument("--folds", type=int, default=4)
+    arguments.add_argument("--seeds", type=int, default=4, help="for each fold")
     arguments.add_argument("--pool", type=int, default=1500)
     options = arguments.parse_args()
     warnings.simplefilter("ignore", ConvergenceWarning)

@@ -17,10 +17,16 @@ from skactive.evaluation import compare_strategies as compare_strategies
 from skactive.evaluation import rank_methods as rank_methods
 from skactive.inputs import Objective as Objective
 from skactive.learning import ActiveLearner as ActiveLearner
+from skactive.learning import ActiveTester as ActiveTester
+from skactive.learning import Consensus as Consensus
+from skactive.learning import DiminishingReturns as DiminishingReturns
+from skactive.learning import Estimate as Estimate
 from skactive.learning import LowUtility as LowUtility
 from skactive.learning import Pipeline as Pipeline
+from skactive.learning import RecallReached as RecallReached
 from skactive.learning import StablePredictions as StablePredictions
 from skactive.learning import StreamSampler as StreamSampler
+from skactive.learning import consensus as consensus
 from skactive.learning import make_pipeline as make_pipeline
 from skactive.meta import MetaWarmStart as MetaWarmStart
 from skactive.meta import PastTask as PastTask
@@ -65,6 +71,7 @@ from skactive.strategies import ErrorCorrection as ErrorCorrection
 from skactive.strategies import ExpectedErrorReduction as ExpectedErrorReduction
 from skactive.strategies import ExpectedImprovement as ExpectedImprovement
 from skactive.strategies import ExpectedModelChange as ExpectedModelChange
+from skactive.strategies import Find as Find
 from skactive.strategies import GradientEntropy as GradientEntropy
 from skactive.strategies import InformationGain as InformationGain
 from skactive.strategies import KLDisagreement as KLDisagreement

@@ -5,6 +5,7 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from skactive.base.folds import make_folds
 from skactive.evaluation.statistics import Pairing
@@ -25,7 +26,7 @@ class Fold:
 
 def check_labelled(X: Rows, y: Any) -> tuple[Rows, Array]:
     """Return data in which every row has its answer, as a simulation needs."""
-    records = Records.read(X, y)
+    records = Records.read(X, y.toarray() if sparse.issparse(y) else y)
     if (missing := records.where(Status.OPEN)).size:
         raise ValueError(
             f"y has no value in {missing.size} rows, the first at position {missing[0]}. "

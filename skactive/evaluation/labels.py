@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, clone, is_classifier
 from sklearn.dummy import DummyRegressor
 
@@ -19,6 +20,7 @@ from skactive.evaluation.plot import Measure
 from skactive.evaluation.result import Comparison
 from skactive.evaluation.runner import Trace, budget_measures, run_all
 from skactive.evaluation.scoring import (
+    FOUND,
     AllClasses,
     Scorer,
     constant_classifier,
@@ -26,12 +28,28 @@ from skactive.evaluation.scoring import (
     make_scorers,
     score_all,
 )
-from skactive.inputs import Records, check_costs, check_count, derive_seed, seeded_clone, take_rows
-from skactive.inputs.targets import check_classes, infer_labels, missing_mask, read_classes
+from skactive.inputs import (
+    Bools,
+    Records,
+    check_costs,
+    check_count,
+    derive_seed,
+    listing,
+    seeded_clone,
+    take_rows,
+)
+from skactive.inputs.targets import (
+    check_classes,
+    infer_labels,
+    is_label,
+    missing_mask,
+    read_classes,
+)
 from skactive.inputs.types import Array, Floats, Ints, Rows, Seed
 from skactive.learning import ActiveLearner
 from skactive.models.beliefs import fit_estimator, unmet_need
 from skactive.models.beliefs.committee import as_estimator
+from skactive.strategies.names import make_strategy
 
 # Many models cannot be fitted on fewer, such as five nearest neighbours.
 _FEWEST_STARTING_LABELS = 5
@@ -85,7 +103,9 @@ def compare_strategies(
         A number gives shuffled folds, stratified for a classifier, that keep each group, or else
         the copies of each row, on one side.
     scoring : str, callable, list or dict, optional
-        By default accuracy or R². Of several, the first is the score and all are in ``steps``.
+        By default accuracy, micro-averaged F1 for tags, or R². Of several, the first is the score
+        and all are in ``steps``. "found" counts the labelled members of the class that
+        :class:`Find` seeks, or else of the rarest.
     random_state : int, Generator or None, default=0
         Seeds the folds, the starting labels, the strategies, and models that have no seed.
         With a cache, None means 0.
@@ -153,8 +173,14 @@ def compare_strategies(
     if n_initial is None:
         n_initial = batch_size * math.ceil(_FEWEST_STARTING_LABELS / batch_size)
     present = np.unique(y) if classifier and y.ndim == 1 else None
-    n_initial, scorers = check_count(n_initial, "n_initial", 0), make_scorers(scoring, classifier)
-    task = _Task(estimator, X, y, present, check_costs(cost, X), plan, n_initial, scorers)
+    n_initial, scorers = (
+        check_count(n_initial, "n_initial", 0),
+        make_scorers(scoring, classifier, y.ndim > 1),
+    )
+    is_sought = _sought(y, methods, classifier) if FOUND in scorers else None
+    task = _Task(
+        estimator, X, y, present, check_costs(cost, X), plan, n_initial, scorers, is_sought
+    )
     runs = run_all(_play, task, methods, folds, n_jobs, cache, progress)
     labelled: dict[str, dict[int, Ints]] = {}
     for (method, repeat), picks in runs["picks"].items():  # one seed stands for each split
@@ -200,6 +226,29 @@ class _Task:
     budget: Budget
     n_initial: int
     scorers: dict[str, Scorer]
+    #: Which rows a search counts, if it is scored by those found.
+    is_sought: Bools | None
+
+
+def _sought(y: Array, methods: dict[str, Any], classifier: bool) -> Bools:
+    """Mark the members of the class that the methods seek, or else of the rarest."""
+    if not classifier:
+        raise ValueError("scoring='found' counts the members of a class, so it needs a classifier.")
+    given = (getattr(method, "strategy", None) for method in methods.values())
+    strategies = (
+        make_strategy(each, "classification") for each in given if each not in (None, "auto")
+    )
+    labels = {each.label for each in strategies if hasattr(each, "label")}
+    if len(labels) > 1:
+        raise ValueError(f"The strategies seek different classes: {listing(list(labels))}.")
+    if y.ndim > 1:
+        return y[:, labels.pop() if labels else y.sum(axis=0).argmin()] == 1
+    label = labels.pop() if labels else pd.Series(y).value_counts().idxmin()
+    if not (is_sought := is_label(y, label)).any():
+        raise ValueError(
+            f"No row has the label {label!r}; y holds {listing(np.unique(y).tolist())}."
+        )
+    return is_sought
 
 
 def _as_learner(estimator: Any, strategy: Any, X: Rows, classes: Any) -> Any:
@@ -239,6 +288,7 @@ def _play(task: _Task, method: Any, fold: Fold, trace: Trace) -> None:
     known = np.full(answers.shape, None if is_classifier(estimator) else np.nan)
     labelled = np.zeros(len(answers), dtype=bool)
     bought: list[int] = []
+    scorers = {name: scorer for name, scorer in task.scorers.items() if name != FOUND}
     spent = 0.0
 
     def ask() -> Ints:
@@ -256,15 +306,21 @@ def _play(task: _Task, method: Any, fold: Fold, trace: Trace) -> None:
         bought += rows.tolist()
         spent += costs[rows].sum()
         learner.fit(pool, known.copy())
-        model = _predictor(task, learner, estimator, pool, answers, np.flatnonzero(labelled))
+        model = (
+            _predictor(task, learner, estimator, pool, answers, np.flatnonzero(labelled))
+            if scorers
+            else None
+        )
         with trace.step(len(bought), None if task.cost is None else spent) as step:
+            if task.is_sought is not None:
+                step[FOUND] = float(task.is_sought[fold.train[bought]].sum())
             if model is not None:
-                step |= score_all(task.scorers, model, X_test, y_test)
+                step |= score_all(scorers, model, X_test, y_test)
         if unpaid.size:
             break
         rows = ask()
     task.budget.check_used(len(bought))
-    if model is None:
+    if model is None and scorers:
         need = unmet_need(estimator, answers[labelled], min_labels=2) or "the labels"
         raise ValueError(f"The budget ended before there were {need} that a fit needs.")
     trace.picks = {"row": fold.train[bought].tolist()}

@@ -15,14 +15,16 @@ from skactive.models.beliefs.unwrap import explaining_unseen_levels
 
 Scorer: TypeAlias = Callable[[Any, Rows, Any], float]
 
+#: The score of a search, which counts labelled rows and needs no scorer.
+FOUND = "found"
 _RESERVED = {"method", "repeat", "n", "cost", "seconds", "cpu_seconds", "inner_score"}
 _LABELS = {"r2": "R²"}
 
 
-def make_scorers(scoring: Any, classifier: bool) -> dict[str, Scorer]:
+def make_scorers(scoring: Any, classifier: bool, has_tags: bool = False) -> dict[str, Scorer]:
     """Name one scorer or several, in any of scikit-learn's forms."""
     if scoring is None:
-        scoring = "accuracy" if classifier else "r2"
+        scoring = ("f1_micro" if has_tags else "accuracy") if classifier else "r2"
     if not isinstance(scoring, Mapping):
         several = scoring if isinstance(scoring, list | tuple) else [scoring]
         scoring = {one if isinstance(one, str) else "score": one for one in several}
@@ -30,7 +32,7 @@ def make_scorers(scoring: Any, classifier: bool) -> dict[str, Scorer]:
             raise ValueError("Several scorers need distinct names: pass scoring as a dict.")
     if not scoring or _RESERVED & set(scoring):
         raise ValueError(f"scoring needs a scorer, and no name among {sorted(_RESERVED)}.")
-    return {name: get_scorer(scorer) for name, scorer in scoring.items()}
+    return {name: get_scorer(None if name == FOUND else scorer) for name, scorer in scoring.items()}
 
 
 def score_all(scorers: Mapping[str, Scorer], model: Any, X: Rows, y: Any) -> dict[str, float]:
@@ -41,7 +43,8 @@ def score_all(scorers: Mapping[str, Scorer], model: Any, X: Rows, y: Any) -> dic
 
 def held_out_measures(scorers: Mapping[str, Scorer]) -> dict[str, Measure]:
     """Describe the scorers' columns. In scikit-learn a higher score is always better."""
-    return {n: Measure(f"Held-out {_LABELS.get(n, n.replace('_', ' '))}") for n in scorers}
+    labels = {n: f"Held-out {_LABELS.get(n, n.replace('_', ' '))}" for n in scorers}
+    return {n: Measure("Rows found" if n == FOUND else label) for n, label in labels.items()}
 
 
 def constant_classifier(label: Any, classes: Array) -> DummyClassifier:

@@ -115,3 +115,29 @@ def _kind(label: Any) -> str:
 
 def _is_blank(cell: Any) -> bool:
     return not cell.strip() if isinstance(cell, str) else cell is np.ma.masked
+
+
+def is_label(y: Array, label: Any) -> Bools:
+    """Mark the labels that equal one or, if none does, that differ only in case, spaces or type."""
+    codes, distinct = pd.factorize(y)
+    matches = [each == label for each in distinct.tolist()]
+    if not any(matches):
+        matches = [spelling(each) == spelling(label) for each in distinct.tolist()]
+    return np.array([*matches, False])[codes]
+
+
+def read_tags(y: Array) -> Floats:
+    """Check an indicator matrix, whose unlabelled rows are NaN."""
+    tags = read_responses(y, [f"tag {j}" for j in range(y.shape[1])])
+    is_gap = np.isnan(tags)
+    for row, tag in np.argwhere(~is_gap & (tags != 0) & (tags != 1)):
+        raise ValueError(
+            f"y must hold one label for each row, or 0 and 1 for each tag; row {row} has "
+            f"{tags[row, tag]:g} for tag {tag}."
+        )
+    for row in np.flatnonzero(is_gap.any(axis=1) & ~is_gap.all(axis=1)):
+        raise ValueError(
+            f"Row {row} of y has some tags and a gap for tag {is_gap[row].argmax()}. Give 0 for a "
+            "tag that does not apply, or leave the whole row empty."
+        )
+    return tags

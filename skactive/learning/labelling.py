@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
+from scipy import sparse
 from sklearn.base import is_classifier
 from sklearn.utils import column_or_1d, get_tags
 from sklearn.utils.metaestimators import available_if
@@ -21,10 +22,13 @@ from skactive.base.querying import check_candidates
 from skactive.inputs import Records, Status, find_copies, paired, progress_bar
 from skactive.inputs.checks import check_costs, check_count, check_positions
 from skactive.inputs.rows import as_rows, match_columns, n_rows, take_rows
-from skactive.inputs.targets import check_classes, read_classes, read_responses
+from skactive.inputs.targets import check_classes, read_classes, read_responses, read_tags
 from skactive.inputs.types import Array, Bools, Floats, Ints, Rows
 from skactive.learning.pool import LabelledPool, in_asked_order
+from skactive.learning.returns import expected_gain
 from skactive.learning.stopping import StoppingRule
+from skactive.learning.suspects import label_doubts
+from skactive.models.beliefs import Belief
 from skactive.models.beliefs.families import takes_series
 
 _HISTORY = ["round", "position", "label", "cost"]
@@ -108,7 +112,7 @@ class LabellingMixin:
 
         See Also
         --------
-        StablePredictions, LowUtility : Stopping rules.
+        DiminishingReturns, StablePredictions, RecallReached : Stopping rules.
         """
         check_is_fitted(self)
         if not (isinstance(budget, Real) and budget > 0):
@@ -135,6 +139,47 @@ class LabellingMixin:
         self.stopped_by_ = met
         return self
 
+    @_if_labelling
+    def suspect_labels(self, n: int = 20) -> Ints:
+        """Find the labels that are likeliest to be wrong, by models fitted on the other rows.
+
+        Parameters
+        ----------
+        n : int, default=20
+            How many at most.
+
+        Returns
+        -------
+        ndarray of shape (n,)
+            Positions in the pool, most doubtful first. Mend them with :meth:`label`.
+        """
+        n, belief = check_count(n, "n"), self._fitted_belief()
+        order = np.argsort(-label_doubts(belief, self._learner.n_jobs), kind="stable")
+        positions = belief.records.ids[order].astype(np.intp)
+        return positions[(positions >= 0) & (positions < n_rows(self.pool_))][:n]
+
+    @_if_labelling
+    def forecast_gain(self, n: int) -> float:
+        """Forecast what more labels would buy, at the cost of one more fit.
+
+        Parameters
+        ----------
+        n : int
+            How many more labels; no more count than the pool has left.
+
+        Returns
+        -------
+        float
+            The expected rise in accuracy, for tags in the share of right ones, or in R². It is a
+            guide to the order of size, and NaN while the labels are too few to tell.
+
+        See Also
+        --------
+        DiminishingReturns : Stop when this is small.
+        """
+        belief, inner = self._fitted_belief(), self._learner
+        return expected_gain(belief, take_rows(inner.pool_, self.unlabelled_), check_count(n, "n"))
+
     @property
     def X_labelled_(self) -> Rows:
         """The labelled rows."""
@@ -144,6 +189,11 @@ class LabellingMixin:
     def y_labelled_(self) -> Array:
         """The labels of ``X_labelled_``."""
         return self._labels.known.y
+
+    @property
+    def labelled_(self) -> Ints:
+        """The positions in ``pool_`` of ``X_labelled_``; -1 for a row that is not in the pool."""
+        return self._labels.known.ids.astype(np.intp)
 
     @property
     def pool_(self) -> Rows:
@@ -162,6 +212,11 @@ class LabellingMixin:
 
     def _refit(self, labels: LabelledPool) -> None:
         raise NotImplementedError
+
+    def _fitted_belief(self) -> Belief:
+        check_is_fitted(self)
+        self._learner._fitted()
+        return self._learner.belief_
 
     def _learn(self, labels: LabelledPool) -> None:
         """Fit first and store last, so that a failed fit leaves everything as it was."""
@@ -199,6 +254,8 @@ class LabellingMixin:
         self, positions: Ints, answers: Any, params: dict[str, Any], blank: Status
     ) -> LabelledPool:
         in_order = partial(in_asked_order, positions=positions, pool=self.pool_)
+        if (shape := self._labels.pool.y.shape[1:]) and isinstance(answers, list | tuple):
+            answers = [np.full(shape, np.nan) if row is None else row for row in answers]
         new = self._read(positions, in_order(answers), {k: in_order(v) for k, v in params.items()})
         return self._labels.labelled(positions, new, blank)
 
@@ -209,13 +266,20 @@ class LabellingMixin:
                 "ActiveLearner requires y to be passed, but the target y is None. "
                 "With no labels yet, pass [None] * len(X)."
             )
+        y = y.toarray() if sparse.issparse(y) else y
         records, classifies = Records.read(X, y, params), is_classifier(self._learner)
         y = records.y
         if y.shape[1:] == (1,):
             y = column_or_1d(y, warn=not get_tags(self._learner).target_tags.multi_output)
-        if y.ndim > (1 if classifies else 2):
-            takes = "one label" if classifies else "one number, or one row of numbers,"
+        if y.ndim > 2:
+            takes = (
+                "one label, or one row of tags,"
+                if classifies
+                else "one number, or one row of numbers,"
+            )
             raise ValueError(f"y must hold {takes} for each row; it has the shape {y.shape}.")
+        if classifies and y.ndim == 2:
+            return replace(records, y=read_tags(y))
         if not classifies or y.dtype.kind in "fc":
             y = read_responses(y, ["y"] * int(np.prod(y.shape[1:])))
         if (classes := self._learner.classes) is not None:

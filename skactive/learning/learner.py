@@ -15,9 +15,19 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from skactive.base.locking import exclusive
 from skactive.base.querying import select_batch
-from skactive.inputs import Records, draw_seed, n_rows, row_keys, seeded_clone, take_rows
+from skactive.inputs import (
+    Records,
+    as_targets,
+    draw_seed,
+    listing,
+    n_rows,
+    row_keys,
+    seeded_clone,
+    take_rows,
+)
 from skactive.inputs.checks import check_choice, check_costs, check_count, check_positions
 from skactive.inputs.identity import is_among
+from skactive.inputs.targets import is_label
 from skactive.inputs.types import Floats, Ints, Rows, Seed
 from skactive.learning.labelling import LabellingMixin
 from skactive.learning.pool import LabelledPool
@@ -126,7 +136,8 @@ class ActiveLearner(LabellingMixin, MetaEstimatorMixin, BaseEstimator):
         X : rows
             Whatever the estimator takes.
         y : array-like of shape (n_rows,) or (n_rows, n_outputs)
-            None, NaN, ``pd.NA``, a blank or a masked entry where a row has no label yet.
+            None, NaN, ``pd.NA``, a blank or a masked entry where a row has no label yet. For
+            several tags to a row, an indicator matrix whose unlabelled rows are NaN.
         **params
             For the estimator's ``fit``, such as ``sample_weight`` with one value per row. A row of
             weight zero is left out.
@@ -208,7 +219,7 @@ class ActiveLearner(LabellingMixin, MetaEstimatorMixin, BaseEstimator):
         is_offered[waiting] = False
         request = replace(request, n=check_count(n, "n"), cost=check_costs(cost, rows))
         tiers, out = [is_offered], take_rows(rows, waiting)
-        if request.diverse:
+        if request.diverse and not strategy.wants_copies:
             is_copy = is_among(rows, np.concatenate([row_keys(belief.X), row_keys(out)]))
             tiers = [is_offered & ~is_copy, is_offered & is_copy]
         return select_batch(strategy, belief, rows, with_pending(request, out), tiers)
@@ -341,7 +352,7 @@ class ActiveLearner(LabellingMixin, MetaEstimatorMixin, BaseEstimator):
     def __sklearn_tags__(self) -> Tags:
         tags = with_tags_of(self._template, super().__sklearn_tags__())
         if tags.classifier_tags is not None:
-            tags.classifier_tags.multi_label = tags.target_tags.multi_output = False
+            tags.target_tags.multi_output = False  # several outputs must each be 0 or 1
         return tags
 
     @property
@@ -365,7 +376,12 @@ class ActiveLearner(LabellingMixin, MetaEstimatorMixin, BaseEstimator):
             if self.self_training is not None:
                 unlabelled = take_rows(pool.X, np.flatnonzero(labels.is_open))
                 predictor = self_trained(model, known, unlabelled, self.self_training)
-        elif is_classifier(template) and len(known) > len(set(known.y)) == 1 and is_complete:
+        elif (
+            is_classifier(template)
+            and is_complete
+            and known.y.ndim == 1
+            and len(known) > len(set(known.y)) == 1
+        ):
             # scikit-learn asks this of a classifier that is given a complete set of one class.
             predictor = DummyClassifier().fit(known.X, known.y)
         self._training, self._model, self.estimator_ = known, model, predictor
@@ -383,7 +399,18 @@ class ActiveLearner(LabellingMixin, MetaEstimatorMixin, BaseEstimator):
             raise ValueError("classes is for a classifier, but the estimator is a regressor.")
         check_choice(self.batch, "batch", ("diverse", "top"))
         task = "classification" if is_classifier(template) else "regression"
-        return make_strategy(_DEFAULTS[task] if self.strategy == "auto" else self.strategy, task)
+        strategy = make_strategy(
+            _DEFAULTS[task] if self.strategy == "auto" else self.strategy, task
+        )
+        if (
+            self.classes is not None
+            and hasattr(strategy, "label")
+            and not is_label(as_targets(list(self.classes)), strategy.label).any()
+        ):
+            raise ValueError(
+                f"{strategy!r} seeks none of the classes {listing(list(self.classes))}."
+            )
+        return strategy
 
     def _plan(self) -> tuple[Belief, Strategy[Any], Request]:
         belief, strategy, is_cold = self.belief_, self._strategy(), self._model is None
@@ -400,7 +427,7 @@ class ActiveLearner(LabellingMixin, MetaEstimatorMixin, BaseEstimator):
             y = self._training.y
             wanted = self.labels_needed(y) or "labels that it can learn"
             has = f"{len(y)} label{'s' * (len(y) != 1)}"
-            if is_classifier(self) and len(y):
+            if is_classifier(self) and len(y) and y.ndim == 1:
                 has += f", by class {pd.Series(y).value_counts().to_dict()}"
             raise NotFittedError(
                 f"The estimator cannot be fitted before there are {wanted}; it has {has}. "

@@ -14,6 +14,49 @@ from skactive.models.beliefs.embedding import reference_sample
 StoppingRule: TypeAlias = Callable[[Any], bool]
 
 
+class DiminishingReturns(BaseEstimator):
+    """Stop when more labels no longer pay, which on noisy data is long before predictions settle.
+
+    Parameters
+    ----------
+    min_gain : float, default=0.006
+        The least rise in accuracy, or in R², that is worth ``horizon`` labels.
+    horizon : int, optional
+        By default as many labels again as there are.
+    patience : int, default=3
+        Over how many batches the forecast is averaged.
+
+    Attributes
+    ----------
+    gains_ : list of float
+        The forecast after each batch.
+
+    See Also
+    --------
+    ActiveLearner.forecast_gain : The forecast.
+    """
+
+    def __init__(
+        self, min_gain: float = 0.006, horizon: int | None = None, patience: int = 3
+    ) -> None:
+        self.min_gain = min_gain
+        self.horizon = horizon
+        self.patience = patience
+
+    def __call__(self, learner: Any) -> bool:
+        """Take note of the learner's latest batch, and say whether to stop."""
+        patience, n_labels = check_count(self.patience, "patience"), len(learner.y_labelled_)
+        if learner.estimator_ is None:
+            return False
+        seen, self._n_labels = getattr(self, "_n_labels", np.inf), n_labels
+        if n_labels < seen:  # the first call, or another project
+            self.gains_: list[float] = []
+        if n_labels != seen:
+            self.gains_.append(learner.forecast_gain(self.horizon or n_labels))
+        recent = self.gains_[-patience:]
+        return bool(len(recent) == patience and np.mean(recent) < self.min_gain)
+
+
 class StablePredictions(BaseEstimator):
     """Stop once new labels no longer change the predictions on the pool.
 
@@ -83,4 +126,6 @@ class LowUtility(BaseEstimator):
 def _agreement(before: Any, now: Any, classifies: bool) -> float:
     if len(np.unique(np.concatenate([before, now]))) == 1:
         return 0.0  # a model that gives every row the same answer has not settled, but not begun
-    return float(cohen_kappa_score(before, now) if classifies else r2_score(now, before))
+    return float(
+        cohen_kappa_score(np.ravel(before), np.ravel(now)) if classifies else r2_score(now, before)
+    )

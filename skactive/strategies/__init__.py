@@ -21,6 +21,7 @@ from skactive.strategies.lookahead import (
     ExpectedModelChange,
     VarianceReduction,
 )
+from skactive.strategies.search import Find
 from skactive.strategies.space_filling import LatinHypercube, Sobol
 from skactive.strategies.thompson import ThompsonSampling
 from skactive.strategies.uncertainty import Entropy, LeastConfident, Margin, MaxStd

@@ -110,6 +110,8 @@ class Strategy(BaseEstimator, Generic[BeliefT]):
         :meth:`start_batch` does the scoring.
     spreads : bool
         Whether a batch avoids near duplicates of its own picks; by default True.
+    wants_copies : bool
+        Whether a copy of a labelled row is worth as much as any other; by default they go last.
 
     See Also
     --------
@@ -126,6 +128,7 @@ class Strategy(BaseEstimator, Generic[BeliefT]):
     space_filling: ClassVar[bool] = False
     screens_at_random: ClassVar[bool] = False
     spreads: ClassVar[bool] = True
+    wants_copies: ClassVar[bool] = False
 
     def __init_subclass__(cls, name: str | None = None, **options: Any) -> None:
         super().__init_subclass__(**options)

@@ -8,8 +8,8 @@ import numpy as np
 from skactive.inputs import Floats, Ints, Rows, map_chunks, n_rows, take_rows
 from skactive.linalg import nearest, squared_distances
 from skactive.models.beliefs import Belief, ClassBelief
-from skactive.models.beliefs.embedding import Embedder
-from skactive.models.beliefs.neighbourhood import Neighbourhood
+from skactive.models.beliefs.embedding import Embedder, reference_sample
+from skactive.models.beliefs.neighbourhood import Neighbourhood, geometry, second_opinion
 from skactive.strategies.base import (
     Request,
     Scores,
@@ -23,7 +23,7 @@ from skactive.strategies.diversity import taken_rows
 from skactive.strategies.uncertainty import Margin, closeness
 
 _MOST_TARGETS = 2048
-_WIDER_LIST = 5
+_WIDER_LIST, _PROBED_ROWS = 5, 256
 _AUDITED_ROWS, _LEAST_NEGLECTED, _NEGLECTED_SHARE = 512, 10, 0.5
 # The weight of a forest's probabilities. Boosting on few labels is nearly always sure of itself.
 _OPINION_ON_BOOSTING, _OPINION_ON_OTHERS = 0.8, 0.3
@@ -113,7 +113,8 @@ class UncertainCoverage(Strategy[ClassBelief], name="uncertain_coverage"):
     This is the default for classification. Rows with a small margin are shortlisted, and each
     pick is the one that is most like many of them and that no labelled row already stands in
     for. Rows are alike if they share the leaves of a forest and lie close in its important
-    features. The score of a single row is that of :class:`Margin`.
+    features. While the model tells no rows apart, batches cover the whole pool. The score of a
+    single row is that of :class:`Margin`.
     """
 
     tasks = ("classification",)
@@ -124,21 +125,24 @@ class UncertainCoverage(Strategy[ClassBelief], name="uncertain_coverage"):
 
     def screen(self, belief: ClassBelief, X: Rows, request: Request) -> Scores:
         scores = self.scores(belief, X, request)
-        if belief.forest is not None:
+        if geometry(belief, X).grown is None:
             return scores
         # A model can be sure and wrong, so a forest is asked about a wider list of rows.
         order = request.rng.permutation(len(scores))
         size = _WIDER_LIST * self.shortlist_size(len(scores), request.n)
         wide = order[best_first(per_cost(scores, request.cost)[order], size)]
         rows = take_rows(X, wide)
-        if (opinion := Neighbourhood(belief, rows).second_opinion(rows, belief.classes)) is None:
+        if (opinion := second_opinion(belief, rows)) is None:
             return scores
         weight = _OPINION_ON_BOOSTING if belief.is_boosted else _OPINION_ON_OTHERS
         scores = np.zeros(len(scores))
-        scores[wide] = closeness((1 - weight) * belief.proba(rows) + weight * opinion)
+        blend = (1 - weight) * belief.proba(rows) + weight * opinion
+        scores[wide] = closeness(belief.by_question(blend)).mean(axis=1)
         return scores
 
     def select(self, belief: ClassBelief, X: Rows, request: Request) -> Ints:
+        if request.diverse and _is_flat(belief, X):
+            return Coverage().select(belief, X, request)
         if not request.diverse or not len(first := _neglected(belief, X, request)):
             return super().select(belief, X, request)
         rest = np.delete(np.arange(n_rows(X)), first)
@@ -166,13 +170,20 @@ class UncertainCoverage(Strategy[ClassBelief], name="uncertain_coverage"):
         return batch
 
 
+def _is_flat(belief: ClassBelief, X: Rows) -> bool:
+    """Whether the model's doubt is the same everywhere, as boosting's is until a leaf can fill."""
+    if belief.forest is not None:
+        return False
+    return not np.ptp(belief.proba(reference_sample(X, _PROBED_ROWS)), axis=0).any()
+
+
 def _neglected(belief: Belief, X: Rows, request: Request) -> Ints:
     """Rows that would be the nearest label of a large share of the pool, however sure the model.
 
     The share allowed falls as one over the root of the labels, so they take ever fewer picks.
     """
     sample, picks = sample_positions(n_rows(X), _AUDITED_ROWS, request.rng), list[int]()
-    embed, taken = belief.embedder(X), taken_rows(belief, request)
+    embed, taken = geometry(belief, X).embed, taken_rows(belief, request)
     points = embed(take_rows(X, sample))
     between, gaps = squared_distances(points, points), nearest(points, embed(taken))[0]
     least = max(_LEAST_NEGLECTED, _NEGLECTED_SHARE * len(sample) / np.sqrt(n_rows(taken)))

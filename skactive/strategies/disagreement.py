@@ -55,10 +55,10 @@ class VoteEntropy(_QueryByCommittee, name="vote_entropy"):
     def utility(self, belief: ModelBelief, X: Rows) -> Scores:
         if isinstance(belief, RegressionBelief):
             return belief.disagreement(X)
-        votes = np.zeros((n_rows(X), len(belief.classes)))
+        votes = belief.by_question(np.zeros((n_rows(X), len(belief.classes))))
         for weight, proba in zip(belief.committee.weights, belief.each_proba(X), strict=True):
-            votes[np.arange(len(votes)), proba.argmax(axis=1)] += weight
-        return entr(votes / votes.sum(axis=1, keepdims=True)).sum(axis=1)
+            votes[*np.indices(votes.shape[:2]), belief.by_question(proba).argmax(axis=2)] += weight
+        return entr(votes / votes.sum(axis=2, keepdims=True)).sum(axis=2).mean(axis=1)
 
 
 class KLDisagreement(_QueryByCommittee, name="kl_disagreement"):

@@ -1,7 +1,8 @@
 """Strategies that ask what the model would predict after one more label."""
 
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 import numpy as np
 from scipy.special import entr
@@ -160,15 +161,17 @@ class ExpectedErrorReduction(_Lookahead, name="expected_error_reduction"):
     def _value(self, belief: Belief, fantasies: Fantasies, now: Floats, is_other: Any) -> Floats:
         if belief.task == "regression":
             return super()._value(belief, fantasies, now, is_other)
-        after = np.einsum("cl,clt->ct", fantasies.chances, self._risk(fantasies.predictions))
+        risk = partial(self._risk, cast(ClassBelief, belief))
+        after = np.einsum("cl,clt->ct", fantasies.chances, risk(fantasies.predictions))
         rest = np.sum(after * is_other, axis=1) / np.maximum(is_other.sum(axis=1), 1)
-        return self._risk(now).mean() - rest
+        return risk(now).mean() - rest
 
-    def _risk(self, proba: Floats) -> Floats:
+    def _risk(self, belief: ClassBelief, proba: Floats) -> Floats:
+        proba = belief.by_question(proba.swapaxes(-1, -2))
         """The expected loss at each target; classes lie along the last axis but one."""
         if check_choice(self.loss, "loss", ("zero_one", "log")) == "log":
-            return entr(proba).sum(axis=-2)
-        return 1.0 - proba.max(axis=-2)
+            return entr(proba).sum(axis=-1).mean(axis=-1)
+        return 1.0 - proba.max(axis=-1).mean(axis=-1)
 
 
 class ExpectedModelChange(_Lookahead, name="expected_model_change"):

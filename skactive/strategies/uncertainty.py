@@ -17,7 +17,7 @@ class LeastConfident(ScoreStrategy[ClassBelief], name="least_confident"):
     tasks = ("classification",)
 
     def utility(self, belief: ClassBelief, X: Rows) -> Scores:
-        return 1.0 - belief.proba(X).max(axis=1)
+        return 1.0 - belief.by_question(belief.proba(X)).max(axis=2).mean(axis=1)
 
 
 class Margin(ScoreStrategy[ClassBelief], name="margin"):
@@ -26,7 +26,7 @@ class Margin(ScoreStrategy[ClassBelief], name="margin"):
     tasks = ("classification",)
 
     def utility(self, belief: ClassBelief, X: Rows) -> Scores:
-        return closeness(belief.proba(X))
+        return closeness(belief.by_question(belief.proba(X))).mean(axis=1)
 
 
 class Entropy(ScoreStrategy[ClassBelief], name="entropy"):
@@ -35,7 +35,7 @@ class Entropy(ScoreStrategy[ClassBelief], name="entropy"):
     tasks = ("classification",)
 
     def utility(self, belief: ClassBelief, X: Rows) -> Scores:
-        return entr(belief.proba(X)).sum(axis=1)
+        return entr(belief.by_question(belief.proba(X))).sum(axis=2).mean(axis=1)
 
 
 class MaxStd(ScoreStrategy[RegressionBelief], name="max_std"):
@@ -55,8 +55,8 @@ class MaxStd(ScoreStrategy[RegressionBelief], name="max_std"):
 
 def closeness(proba: Floats) -> Scores:
     """One less the gap between the two likeliest classes of each row."""
-    top_two = proba if proba.shape[1] == 2 else np.partition(proba, -2, axis=1)[:, -2:]
-    return 1.0 - np.abs(top_two[:, 1] - top_two[:, 0])
+    top_two = proba if proba.shape[-1] == 2 else np.partition(proba, -2, axis=-1)[..., -2:]
+    return 1.0 - np.abs(top_two[..., 1] - top_two[..., 0])
 
 
 def plain_uncertainty(task: str | None) -> ScoreStrategy[Any]:

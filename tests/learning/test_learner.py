@@ -7,7 +7,11 @@ from hypothesis import strategies as st
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.datasets import load_digits, make_classification, make_friedman1
 from sklearn.decomposition import PCA
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.model_selection import GridSearchCV
@@ -16,7 +20,14 @@ from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from skactive import ActiveLearner, BayesianDesigner, LowUtility, StablePredictions, make_pipeline
+from skactive import (
+    ActiveLearner,
+    BayesianDesigner,
+    DiminishingReturns,
+    LowUtility,
+    StablePredictions,
+    make_pipeline,
+)
 from tests.estimators import logistic
 
 X, TRUTH = make_classification(120, n_features=4, class_sep=2, random_state=0)
@@ -211,7 +222,7 @@ def test_low_utility():
 
 def mean_error(model, rows, truth, strategy, budget):
     errors = []
-    for seed in range(10):
+    for seed in range(20):
         learner = ActiveLearner(model, strategy, random_state=seed).fit(rows[::2], [None] * 800)
         learner.run(truth[::2].take, budget, 20, progress=False)
         errors.append(1 - learner.score(rows[1::2], truth[1::2]))
@@ -237,3 +248,40 @@ def test_query_synthesis_finds_a_class_boundary():
         designer.teach(runs, inside(runs["a"], runs["b"]))
     radius = np.hypot(designer.history_["a"], designer.history_["b"])[-12:]
     assert np.median(np.abs(radius - 0.5**0.5)) < 0.13  # 0.21 at random
+
+
+def noisy_problem(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.normal(size=(8000, 10))
+    return rows, rng.random(8000) < 1 / (1 + np.exp(-1.5 * rows[:, 0] - rows[:, 1]))
+
+
+def test_diminishing_returns_stop_a_noisy_project_near_its_final_accuracy():
+    shortfalls = []
+    for seed in range(4):
+        rows, truth = noisy_problem(seed)
+        learner, rule = ActiveLearner(LogisticRegression(), random_state=seed), DiminishingReturns()
+        learner.fit(rows[:2000], [None] * 2000).run(truth.take, 1000, 30, stop=rule, progress=False)
+        assert learner.stopped_by_ is rule
+        final = LogisticRegression().fit(rows[:2000], truth[:2000]).score(rows[2000:], truth[2000:])
+        shortfalls.append(final - learner.score(rows[2000:], truth[2000:]))
+    assert np.mean(shortfalls) < 0.01
+
+
+def test_the_forecast_for_least_squares_is_that_of_theory():
+    # With d features and noise variance v, the excess error of n labels is v d / (n - d - 1).
+    rng, gains = np.random.default_rng(0), []
+    for _ in range(30):
+        rows = rng.normal(size=(1000, 5))
+        known = np.where(np.arange(1000) < 100, rows[:, 0] + rng.normal(size=1000), np.nan)
+        gains.append(ActiveLearner(Ridge(1e-6), random_state=0).fit(rows, known).forecast_gain(300))
+    assert np.mean(gains) == pytest.approx((6 / 94 - 6 / 394) / 2, rel=0.3)
+
+
+def test_a_model_that_has_not_begun_is_not_taken_to_be_finished():
+    rows, truth = noisy_problem(0)
+    learner = ActiveLearner(HistGradientBoostingClassifier(max_iter=5), random_state=0)
+    learner.fit(rows[:300], [None] * 300).run(
+        truth.take, 36, 6, stop=DiminishingReturns(), progress=False
+    )
+    assert learner.stopped_by_ == "budget"

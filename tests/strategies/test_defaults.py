@@ -2,8 +2,12 @@
 
 import numpy as np
 import pytest
-from sklearn.datasets import make_classification, make_friedman1
-from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.datasets import make_blobs, make_classification, make_friedman1
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
 from sklearn.linear_model import LogisticRegression
 
 from skactive import ActiveLearner, ErrorCorrection, Request, UncertainCoverage
@@ -73,3 +77,13 @@ def test_pending_rows_count_as_picks_in_error_correction():
         stepwise.add(position)
     at_once = strategy.start_batch(belief, pool, np.zeros(70), Request(1, rng, pending=pool[:4]))
     np.testing.assert_allclose(at_once.gains(), stepwise.gains(), rtol=1e-3, atol=1e-3)
+
+
+def test_a_model_that_tells_no_rows_apart_gets_a_batch_that_covers_the_pool():
+    X, y = make_blobs(400, centers=8, cluster_std=0.1, center_box=(-50, 50), random_state=0)
+    known = np.where(y < 2, y, np.nan)
+    known[np.flatnonzero(y < 2)[10:]] = np.nan
+    learner = ActiveLearner(HistGradientBoostingClassifier(max_iter=5), random_state=0).fit(
+        X, known
+    )
+    assert sorted(y[learner.query(n=6)]) == [2, 3, 4, 5, 6, 7]

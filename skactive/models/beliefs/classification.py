@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import softmax
@@ -11,6 +12,7 @@ from sklearn.utils.extmath import row_norms
 
 from skactive.inputs import Array, Floats, Ints, Records, Rows, map_chunks
 from skactive.inputs.rows import CHUNK_ROWS
+from skactive.inputs.targets import is_label
 from skactive.models.beliefs.base import Belief
 from skactive.models.beliefs.committee import has_proba
 from skactive.models.beliefs.families import SVMS
@@ -62,6 +64,36 @@ class ClassBelief(Belief):
         if hasattr(self._model, "decision_function"):
             return softmax(self._class_margins(features), axis=1)
         return self.committee.proba(features, hard=True)
+
+    def by_question(self, proba: Floats) -> Floats:
+        """Split probabilities by the questions that a label answers: one, or one for each tag.
+
+        Parameters
+        ----------
+        proba : ndarray of shape (..., n_classes)
+            As ``proba`` or ``each_proba`` gives them.
+
+        Returns
+        -------
+        ndarray of shape (..., n_questions, n_answers)
+            Each question's probabilities sum to one.
+        """
+        return proba[..., None, :]
+
+    def column_of(self, label: Any) -> int | None:
+        """Find a class among the columns of ``proba``.
+
+        Parameters
+        ----------
+        label : class or int
+            In any letter case; with several tags to a row, the position of a tag.
+
+        Returns
+        -------
+        int or None
+            None if no row has that label yet.
+        """
+        return next(iter(np.flatnonzero(is_label(self.classes, label)).tolist()), None)
 
     def predict(self, X: Rows) -> Floats:
         return self.proba(X)

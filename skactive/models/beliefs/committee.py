@@ -35,12 +35,12 @@ class Committee:
 
     def predict(self, features: Rows) -> Floats:
         """Predictions of shape (members, rows[, outputs])."""
-        return np.stack([member.predict(seen) for member, seen in self._views(features)])
+        return np.stack([member.predict(seen) for member, seen in self.views(features)])
 
     def each_proba(self, features: Rows, hard: bool = False) -> Iterator[Floats]:
         """Each member's probabilities, or its vote if ``hard``, of shape (rows, classes)."""
         size = n_rows(features)
-        for member, seen in self._views(features):
+        for member, seen in self.views(features):
             proba = np.zeros((size, len(self.classes)))
             if has_proba(member) and not hard:
                 proba[:, self.classes.searchsorted(member.classes_)] = member.predict_proba(seen)
@@ -52,7 +52,7 @@ class Committee:
         """The weighted mean of ``each_proba``."""
         return reduce(np.add, map(np.multiply, self.weights, self.each_proba(features, hard)))
 
-    def _views(self, features: Rows) -> Iterator[tuple[Any, Rows]]:
+    def views(self, features: Rows) -> Iterator[tuple[Any, Rows]]:
         if self.takes_arrays:
             dtype = np.float32 if self.columns is None else None
             features = check_array(features, "csr", dtype=dtype, ensure_all_finite=False)

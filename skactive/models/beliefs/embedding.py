@@ -19,6 +19,7 @@ from skactive.inputs.tables import is_missing
 Embedder = Callable[[Rows], Floats]
 
 _REFERENCE_ROWS = 4096
+_LEAST_ROWS, _MOST_CELLS = 512, 2**19
 _WIDEST_DENSIFIED = 256
 _SPARSE_DIMENSIONS = 64
 _MAX_LEVELS = 64
@@ -33,9 +34,15 @@ def reference_sample(X: Rows, size: int = _REFERENCE_ROWS) -> Rows:
     return take_rows(X, np.sort(chosen))
 
 
+def scale_sample(X: Rows) -> Rows:
+    """Rows enough to show each column's scale; of a wide array, a few hundred."""
+    width = max(X[:1].size, 1) if isinstance(X, np.ndarray) else 1
+    return reference_sample(X, int(np.clip(_MOST_CELLS // width, _LEAST_ROWS, _REFERENCE_ROWS)))
+
+
 def fit_embedder(reference: Rows) -> Embedder:
     """Learn a map from rows like ``reference`` to a dense, finite and unit-free matrix."""
-    return partial(map_chunks, _embedder(as_rows(reference_sample(reference))))
+    return partial(map_chunks, _embedder(as_rows(scale_sample(reference))))
 
 
 def _embedder(reference: Rows) -> Embedder:
@@ -103,7 +110,8 @@ def _numeric_embedder(reference: Rows) -> Embedder:
     def embed(X: Rows) -> Floats:
         offsets = matrix(X) - centre
         offsets[~np.isfinite(offsets)] = 0.0
-        return offsets * weight
+        offsets *= weight
+        return offsets
 
     return embed
 

@@ -13,6 +13,7 @@ from skactive.models.beliefs.classification import ClassBelief
 from skactive.models.beliefs.gaussian import FrozenRidgeBelief, NativeBelief, ProcessBelief
 from skactive.models.beliefs.linear import LinearBelief, is_plain_ridge
 from skactive.models.beliefs.logistic import LogisticBelief, is_plain_logistic
+from skactive.models.beliefs.multilabel import MultiLabelBelief
 from skactive.models.beliefs.parametric import LinearModelBelief, ParametricBelief
 from skactive.models.beliefs.regression import RegressionBelief
 from skactive.models.beliefs.unwrap import unwrap
@@ -23,7 +24,8 @@ ModelBelief: TypeAlias = ClassBelief | RegressionBelief
 
 def make_belief(estimator: Any, records: Records, seed: int) -> Belief:
     """Wrap an estimator that was fitted on the records; None gives a belief with no model."""
-    return _kind(estimator)(estimator, records, seed)
+    has_tags = estimator is not None and records.y.ndim > 1 and is_classifier(estimator)
+    return (MultiLabelBelief if has_tags else _kind(estimator))(estimator, records, seed)
 
 
 def _kind(estimator: Any) -> type[Belief]:

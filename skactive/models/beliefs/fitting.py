@@ -11,7 +11,9 @@ from sklearn.linear_model import RidgeClassifierCV, RidgeCV
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
 from skactive.inputs import Array, Floats, Records, Rows
+from skactive.models.beliefs.families import FORESTS
 from skactive.models.beliefs.unwrap import needs_targets, parts_of, unwrap
+from skactive.models.beliefs.varied_tags import VariedTags
 
 _DEFAULT_FOLDS = 5
 
@@ -37,15 +39,27 @@ class LabelEncoded(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 def fit_estimator(estimator: Any, records: Records) -> Any:
     """Do the user's whole fit on a clone of an estimator."""
     fresh, y, params = clone(estimator), records.y, records.fit_params
-    if isinstance(fresh, LabelEncoded):
+    if isinstance(fresh, LabelEncoded | VariedTags):
         fresh = fresh.estimator
     parts = unwrap(fresh)
     if parts.model is fresh and not hasattr(fresh, "estimators"):
         params = parts.model_params(params)  # there is no wrapper to route them
     is_xgboost = any(kind.__name__ == "XGBClassifier" for kind in type(parts.model).__mro__)
-    if is_xgboost and not parts.is_frozen and set(y) != set(range(len(set(y)))):
+    if y.ndim > 1 and is_classifier(fresh):
+        y = y.astype(int)
+        if not (parts.is_frozen or isinstance(parts.model, FORESTS) or np.ptp(y, axis=0).all()):
+            fresh = VariedTags(fresh)
+    elif is_xgboost and not parts.is_frozen and set(y) != set(range(len(set(y)))):
         fresh = LabelEncoded(fresh)
-    return fresh.fit(records.X, y, **params)
+    try:
+        return fresh.fit(records.X, y, **params)
+    except ValueError as error:
+        if y.ndim > 1 and is_classifier(fresh) and "1d array" in str(error):
+            raise ValueError(
+                f"y has a row of tags for each row, but {type(parts.model).__name__} takes one "
+                "label. Wrap it in OneVsRestClassifier."
+            ) from error
+        raise
 
 
 def unmet_need(estimator: Any, y: Array, min_labels: int) -> str | None:
@@ -61,6 +75,12 @@ def unmet_need(estimator: Any, y: Array, min_labels: int) -> str | None:
     least = max(least, min_labels, 2 + any(hasattr(part, "deals_own_folds") for part in parts))
     if not is_classifier(estimator):
         return f"{least} labels" if len(y) < least else None
+    if y.ndim > 1:
+        return (
+            f"{least} labels that differ in some tag"
+            if len(y) < least or (y == y[0]).all()
+            else None
+        )
     counts = np.unique(y, return_counts=True)[1]
     # Stratified folds all train on a class of two. A score such as the AUC needs it in every test.
     is_scored = any(getattr(part, "scoring", None) not in (None, "accuracy") for part in parts)

@@ -14,15 +14,25 @@ from sklearn.utils import check_array
 from skactive.inputs import Array, Floats, Ints, Rows, concat_rows, map_chunks
 from skactive.linalg import squared_distances
 from skactive.models.beliefs.base import Belief
-from skactive.models.beliefs.embedding import reference_sample
+from skactive.models.beliefs.classification import ClassBelief
+from skactive.models.beliefs.embedding import Embedder, reference_sample, scale_sample
+from skactive.models.beliefs.multilabel import as_pairs
 
 _MOST_TREES = 50
 _GROWN_TREES = 30
 _MOST_ROWS_PER_TREE = 2000
 _MOST_SPLIT_FEATURES = 64
-_MOST_CLASSES = 100
+_MOST_SPLIT_WORK = 300  # classes times the features tried at a split
 _MOST_LABELLED = 4096
 _IMPORTANCE_FLOOR = 0.3
+
+
+class Geometry(NamedTuple):
+    """A map from rows to ``width`` numbers, and a forest on those unless the model is one."""
+
+    embed: Embedder
+    grown: Any
+    width: int
 
 
 class Places(NamedTuple):
@@ -41,12 +51,10 @@ class Neighbourhood:
 
     def __init__(self, belief: Belief, pool: Rows) -> None:
         self.belief = belief
-        self.embed = belief.embedder(concat_rows([pool, reference_sample(belief.X)]))
-        labelled = self.embed(belief.X)
-        self.grown = _grow_forest(belief, labelled) if belief.forest is None else None
+        self.embed, self.grown, width = geometry(belief, pool)
         forest = self.grown if belief.forest is None else belief.forest
         self.trees = [] if forest is None else forest.estimators_[:_MOST_TREES]
-        width = labelled.shape[1]
+
         self.importance = np.full(width, _IMPORTANCE_FLOOR / width)
         if forest is not None and forest.n_features_in_ == width:
             self.importance += np.mean([t.feature_importances_ for t in self.trees], axis=0)
@@ -82,14 +90,27 @@ class Neighbourhood:
 
         return map_chunks(block, np.arange(len(left.points)), 1 + 2**17 // len(right.points))
 
-    def second_opinion(self, X: Rows, classes: Array) -> Floats | None:
-        """Class probabilities from the grown forest, if there is one and it knows those classes."""
-        if self.grown is None or set(classes) != set(self.belief.y):
-            return None
-        return self.grown.predict(self.embed(X))
-
     def _points(self, embedded: Floats) -> Floats:
         return np.asarray(embedded * self.importance**0.25, dtype=np.float32)
+
+
+def geometry(belief: Belief, pool: Rows) -> Geometry:
+    """A belief's embedding and any forest grown on it, made once, from the first pool given."""
+    if "_geometry" not in (kept := vars(belief)):
+        embed = belief.embedder(concat_rows([scale_sample(pool), scale_sample(belief.X)]))
+        labelled = embed(belief.X)
+        grown = _grow_forest(belief, labelled) if belief.forest is None else None
+        kept["_geometry"] = Geometry(embed, grown, labelled.shape[1])
+    return kept["_geometry"]
+
+
+def second_opinion(belief: ClassBelief, X: Rows) -> Floats | None:
+    """The probabilities by a forest that was grown beside the model, if there is one."""
+    embed, grown, _ = geometry(belief, X)
+    if grown is None or (belief.y.ndim == 1 and set(belief.classes) != set(belief.y)):
+        return None
+    proba = grown.predict(embed(X))
+    return proba if belief.y.ndim == 1 else as_pairs(proba)
 
 
 def standard_responses(y: Array, values: Floats) -> Floats:
@@ -105,11 +126,13 @@ def _grow_forest(belief: Belief, labelled: Floats) -> Any:
         # Rounded, or the last digits would settle ties between splits differently in other units.
         targets = standard_responses(belief.y, belief.y).squeeze().round(6)
         share = min(1.0, _MOST_SPLIT_FEATURES / labelled.shape[1])
-    elif 1 < len(classes := np.unique(belief.y)) <= _MOST_CLASSES:
-        # Squared error on indicators is the Gini criterion.
-        targets, share = belief.y[:, None] == classes, labelled.shape[1] ** -0.5
     else:
-        return None  # every node would hold a value for each class
+        # Squared error on indicators is the Gini criterion.
+        targets = belief.y if belief.y.ndim > 1 else belief.y[:, None] == np.unique(belief.y)
+        share = labelled.shape[1] ** -0.5
+        # Every split weighs every class, so with many the forest would cost most of a query.
+        if not 1 < targets.shape[1] <= _MOST_SPLIT_WORK * share:
+            return None
     most = _MOST_ROWS_PER_TREE if len(labelled) > _MOST_ROWS_PER_TREE else None
     forest = RandomForestRegressor(_GROWN_TREES, max_features=share, max_samples=most)
     return forest.set_params(random_state=belief.seed).fit(labelled, targets, belief.weight)
