@@ -125,7 +125,7 @@ class Scoring:
         variance = float(np.sum(weights * (weights - 1) * squares))
         # A gamma interval for the loss, whose upper end allows for a mistake of the largest weight.
         top = self._score(_Answers(self.model, y), y, weights)
-        sways = np.abs(slopes) if self.classes is None else self.sway[rows]
+        sways = np.abs(slopes).max() if self.classes is None else self.sway[rows]
         loss, unseen = max(top - value, 0.0), float(np.max((weights - 1) * sways))
         most = _gamma_quantile(
             (1 + level) / 2, loss + _UNSEEN * unseen, variance + _UNSEEN * unseen**2
