@@ -194,7 +194,7 @@ def tags(options):
     """Birds and scene were tuned on."""
     methods = {"auto": "auto", **{name: AnyTags(name) for name in ("CoreSet", "TypiClust")}}
     for name in read_index(options.data, "multilabel").index:
-        with np.load(Path(options.data, "multilabel", f"{name}.npz")) as arrays:
+        with np.load(Path(options.data, "multilabel", name)) as arrays:
             X, y = scale(arrays["X"].astype(float)), arrays["Y"].astype(int)
         print(name, error_over_random(RandomForestClassifier(30), X, y, methods, 200), flush=True)
 

@@ -22,6 +22,8 @@ from skactive import (
 
 SEEDS = range(5)
 DESIGN_SIZES = {4: 20, 5: 30, 6: 40, 7: 48, 8: 60}
+#: Hard and easy factors, whole plots, and the runs in each
+SPLIT_PLOTS = (1, 2, 6, 3), (2, 2, 8, 4), (1, 3, 6, 4), (2, 3, 10, 4), (2, 4, 10, 5), (3, 3, 12, 4)
 
 
 def decay(t, k, exp=np.exp):
@@ -164,6 +166,51 @@ def compare_design(n_factors, n_runs):
     return row
 
 
+def pyoptex_split_plot(hard, easy, n_plots, size, seed):
+    from pyoptex._seed import set_seed
+    from pyoptex.doe.fixed_structure import Factor
+    from pyoptex.doe.fixed_structure import splitk_plot as engine
+    from pyoptex.doe.fixed_structure.splitk_plot.metric import Dopt
+    from pyoptex.utils.model import model2Y2X, partial_rsm_names
+
+    set_seed(seed)
+    run, plot = engine.Plot(level=0, size=size), engine.Plot(level=1, size=n_plots, ratio=1)
+    factors = [
+        Factor(name, plot if name in hard else run, type="continuous") for name in hard + easy
+    ]
+    terms = model2Y2X(partial_rsm_names(dict.fromkeys(hard + easy, "quad")), factors)
+    settings = engine.create_parameters(factors, engine.default_fn(factors, Dopt(), terms))
+    return engine.create_splitk_plot_design(settings, n_tries=10)[0]
+
+
+def compare_split_plot(n_hard, n_easy, n_plots, size):
+    hard, easy = list("uvw"[:n_hard]), list("abcde"[:n_easy])
+    covariance = np.eye(n_plots * size) + np.kron(np.eye(n_plots), np.ones((size, size)))
+
+    def criterion(runs):
+        X = PolynomialFeatures(2).fit_transform(runs[hard + easy].to_numpy(dtype=float))
+        return np.linalg.slogdet(X.T @ np.linalg.solve(covariance, X))[1]
+
+    space, options = (
+        dict.fromkeys(hard + easy, (-1, 1)),
+        {"hard_to_change": hard, "n_whole_plots": n_plots},
+    )
+    peer, peer_time = timed(lambda s: criterion(pyoptex_split_plot(hard, easy, n_plots, size, s)))
+    ours, our_time = timed(
+        lambda s: criterion(
+            optimal_design(space, "quadratic", n_plots * size, "D", s, **options).runs
+        )
+    )
+    row = {"hard": n_hard, "easy": n_easy, "plots": n_plots, "size": size, "pyoptex s": peer_time}
+    ranges = {
+        "pyoptex median": np.median(peer),
+        "pyoptex best": peer.max(),
+        "worst": ours.min(),
+        "median": np.median(ours),
+    }
+    return row | ranges | {"time share": our_time / peer_time}
+
+
 def saturation(s, top, half):
     return top * s / (half + s)
 
@@ -195,7 +242,9 @@ def sequential_problems():
 
 def main():
     options = parser(__doc__)
-    options.add_argument("--parts", nargs="+", default=["gain", "linear", "designs", "sequential"])
+    options.add_argument(
+        "--parts", nargs="+", default=["gain", "linear", "designs", "split-plots", "sequential"]
+    )
     arguments = options.parse_args()
     parts = arguments.parts
     if "gain" in parts:
@@ -210,6 +259,10 @@ def main():
     if "designs" in parts:
         rows = [compare_design(*size) for size in DESIGN_SIZES.items()]
         print(pd.DataFrame(rows).round(3).to_string())
+    if "split-plots" in parts:
+        print(
+            pd.DataFrame([compare_split_plot(*size) for size in SPLIT_PLOTS]).round(3).to_string()
+        )
     if "sequential" in parts:
         settings = {"n_jobs": arguments.n_jobs, "cache": arguments.cache}
         rows = [compare_sequential(*problem, **settings) for problem in sequential_problems()]

@@ -2,6 +2,7 @@
 
 from skactive._version import __version__ as __version__
 from skactive.base.folds import WindowKFold as WindowKFold
+from skactive.design.classical import Analysis as Analysis
 from skactive.design.classical import Design as Design
 from skactive.design.classical import factorial_design as factorial_design
 from skactive.design.classical import latin_hypercube_design as latin_hypercube_design
@@ -33,6 +34,7 @@ from skactive.meta import PastTask as PastTask
 from skactive.models.bayesian import BayesianLinearModel as BayesianLinearModel
 from skactive.models.bayesian import BayesianModel as BayesianModel
 from skactive.models.bayesian import ParametricModel as ParametricModel
+from skactive.models.bayesian.ode import from_ode as from_ode
 from skactive.models.beliefs import Belief as Belief
 from skactive.models.beliefs import ClassBelief as ClassBelief
 from skactive.models.beliefs import RegressionBelief as RegressionBelief
@@ -44,6 +46,7 @@ from skactive.models.information import model_probabilities as model_probabiliti
 from skactive.models.information.estimate import BoundWarning as BoundWarning
 from skactive.models.information.estimate import Gain as Gain
 from skactive.models.posterior import Posterior as Posterior
+from skactive.models.rivals import RivalModels as RivalModels
 from skactive.selection import Explanation as Explanation
 from skactive.selection import FeatureScaler as FeatureScaler
 from skactive.selection import FeatureSetSearch as FeatureSetSearch
@@ -79,6 +82,7 @@ from skactive.strategies import LatinHypercube as LatinHypercube
 from skactive.strategies import LeastConfident as LeastConfident
 from skactive.strategies import Margin as Margin
 from skactive.strategies import MaxStd as MaxStd
+from skactive.strategies import ModelDiscrimination as ModelDiscrimination
 from skactive.strategies import ProbabilityOfImprovement as ProbabilityOfImprovement
 from skactive.strategies import Random as Random
 from skactive.strategies import Request as Request

@@ -13,6 +13,7 @@ from skactive.strategies.blends import DensityWeighted, GradientEntropy
 from skactive.strategies.correction import ErrorCorrection
 from skactive.strategies.coverage import Coverage, UncertainCoverage
 from skactive.strategies.disagreement import BALD, KLDisagreement, VoteEntropy
+from skactive.strategies.discrimination import ModelDiscrimination
 from skactive.strategies.diversity import BADGE, LCMD, CoreSet, TypiClust
 from skactive.strategies.epig import EPIG
 from skactive.strategies.information import InformationGain

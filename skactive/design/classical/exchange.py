@@ -8,23 +8,28 @@ from skactive.design.classical.problem import DesignProblem
 from skactive.inputs import Floats, Ints
 
 
-def sweep(problem: DesignProblem, rows: Floats, options: Iterable[Floats]) -> Ints:
+def sweep(
+    problem: DesignProblem, rows: Floats, options: Iterable[Floats], chosen: Ints | None = None
+) -> Ints:
     """Offer each run its options in turn, updating ``rows`` in place.
 
-    Returns the option that each run took, or -1 if it stayed.
+    Returns the option that each run took, or -1 if it stayed. With the ``chosen`` option of each
+    run, none is taken twice.
     """
     inverse = np.linalg.inv(problem.information(rows))
     taken = np.full(rows.shape[1], -1)
     for run, offered in enumerate(options):
-        without = _updated(inverse, rows[:, run], -1.0)
-        gains = _gains(problem, without, np.hstack([rows[:, run, None], offered]))
+        without = updated(inverse, rows[:, run], -1.0)
+        gains = gains_of(problem, without, np.hstack([rows[:, run, None], offered])).mean(axis=0)
+        if chosen is not None:
+            gains[1 + np.where(taken < 0, chosen, taken)] = -np.inf
         if (best := int(gains.argmax())) and gains[best] > gains[0] + 1e-9:
             taken[run], rows[:, run] = best - 1, offered[:, best - 1]
-            inverse = _updated(without, rows[:, run], 1.0)
+            inverse = updated(without, rows[:, run], 1.0)
     return taken
 
 
-def _updated(inverse: Floats, rows: Floats, sign: float) -> Floats:
+def updated(inverse: Floats, rows: Floats, sign: float) -> Floats:
     """Add or remove the rows (draws, count, terms) of one run, by Sherman and Morrison."""
     for row in rows.swapaxes(0, 1)[..., None]:
         applied = inverse @ row
@@ -33,8 +38,8 @@ def _updated(inverse: Floats, rows: Floats, sign: float) -> Floats:
     return inverse
 
 
-def _gains(problem: DesignProblem, inverse: Floats, rows: Floats) -> Floats:
-    """The rise in the criterion from adding each option (draws, options, rows, terms)."""
+def gains_of(problem: DesignProblem, inverse: Floats, rows: Floats) -> Floats:
+    """The rise in the criterion from adding each option (draws, options, rows, terms), by draw."""
 
     def times(left: Floats, matrix: Floats) -> Floats:
         return (left.reshape(len(left), -1, left.shape[-1]) @ matrix).reshape(left.shape)
@@ -52,4 +57,4 @@ def _gains(problem: DesignProblem, inverse: Floats, rows: Floats) -> Floats:
         if later.size:
             overlap = np.einsum("qorp,qop->qor", later, row) / spread[..., None]
             later -= overlap[..., None] * own[:, :, None]
-    return gains.mean(axis=0)
+    return gains

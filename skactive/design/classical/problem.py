@@ -51,6 +51,10 @@ class DesignProblem:
         noise: float = 1.0,
     ) -> None:
         self.terms, self.criterion, self.noise = terms, criterion, noise
+        self.existing = existing
+        # The whole plot of each run, and their variance over the noise's, in a split-plot design
+        self.plots: Ints | None = None
+        self.ratio = 0.0
         self.blocks, earlier = np.split(blocks, [len(blocks) - len(existing)])
         check_memory(32 * len(spanning) * terms.rows(spanning[:1]).size, "The model's terms")
         raw = _stacked(terms.rows(spanning)) / noise
@@ -101,7 +105,13 @@ class DesignProblem:
 
     def information(self, rows: Floats) -> Floats:
         """The information after runs with these rows."""
-        return self.known + gram(rows) + RIDGE * np.eye(rows.shape[-1])
+        information = self.known + gram(rows) + RIDGE * np.eye(rows.shape[-1])
+        if self.plots is None:
+            return information
+        # Generalised least squares: the runs of a whole plot share an error.
+        members = self.plots == np.arange(self.plots.max() + 1)[:, None]
+        totals = members @ rows[0, :, 0]
+        return information - totals.T * self.ratio / (1 + self.ratio * members.sum(axis=1)) @ totals
 
     def score(self, information: Floats) -> float:
         """The criterion, on a scale where a step of 0.01 is one percent of efficiency."""
@@ -146,25 +156,29 @@ def _stacked(rows: Floats) -> Floats:
     return rows.reshape(len(rows), rows.shape[1] * rows.shape[2], rows.shape[3])
 
 
-def _independent(rows: Floats, terms: Terms) -> Bools:
-    """Mark the terms that earlier ones do not determine, by Gram-Schmidt."""
-    count = rows.shape[-1]
+def independent(rows: Floats, tolerance: float) -> Bools:
+    """Mark the columns of (draws, rows, terms) that the earlier ones do not determine."""
     lengths = np.linalg.norm(rows, axis=1, keepdims=True)
     left = np.asarray(np.linalg.qr(rows / np.where(lengths > 0, lengths, 1.0), mode="r"))
-    # Slopes from finite differences have fewer correct digits than terms that are given.
-    tolerance = 1e-10 if terms.drops_aliases else 1e-5
-    kept = np.zeros(count, dtype=bool)
-    for j in range(count):
+    kept = np.zeros(rows.shape[-1], dtype=bool)
+    for j in range(len(kept)):
         length = np.linalg.norm(left[..., j : j + 1], axis=1, keepdims=True)
         kept[j] = np.median(length) > tolerance
         if kept[j]:
             axis = left[..., j : j + 1] / np.maximum(length, 1e-300)
             left[..., j:] -= axis * (axis.mT @ left[..., j:])
-        elif not terms.drops_aliases:
-            raise ValueError(
-                f"No design in this space can tell the parameter {terms.names[j]!r} from the "
-                "others. Fix it, give prior_cov, or narrow a range where the model is mostly flat."
-            )
+    return kept
+
+
+def _independent(rows: Floats, terms: Terms) -> Bools:
+    """The terms that the space can tell apart."""
+    # Slopes from finite differences have fewer correct digits than terms that are given.
+    kept = independent(rows, 1e-10 if terms.drops_aliases else 1e-5)
+    if not (terms.drops_aliases or kept.all()):
+        raise ValueError(
+            f"No design in this space can tell the parameter {terms.names[kept.argmin()]!r} from "
+            "the others. Fix it, give prior_cov, or narrow a range where the model is mostly flat."
+        )
     if not kept.any():
         raise ValueError("The model has no term that differs from zero in this space.")
     return kept

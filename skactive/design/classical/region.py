@@ -5,7 +5,7 @@ Points are rows of a space's ``values``.
 
 import math
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, cycle
 from typing import Any
 
 import numpy as np
@@ -14,8 +14,9 @@ from narwhals.stable.v2.dependencies import is_into_dataframe
 from scipy.linalg import null_space
 
 from skactive.inputs import Floats, Ints, Rng, as_frame, check_memory, row_keys
+from skactive.linalg import nearest
 from skactive.spaces import Discrete, Real, Space
-from skactive.spaces.domain import unit_levels
+from skactive.spaces.domain import one_hot, unit_levels
 from skactive.spaces.sampling import grid_unit, perturb, sample_unit
 from skactive.spaces.space import as_space
 
@@ -170,12 +171,48 @@ class Region:
         unit = np.where(np.abs(unit - unit.round()) < 1e-12, unit.round(), unit)
         return np.where(self.space.is_feasible(unit)[:, None], self.space.from_unit(unit), fallback)
 
+    def centres(self, count: int) -> Floats:
+        """Runs nearest to the middle of the numbers, which go through the levels of the others."""
+        space, options = self.space, self.reference
+        unit = space.to_unit(options)
+        middle = np.where(
+            space.linear.involved | (space.feasible is not None), unit.mean(axis=0), 0.5
+        )
+        # A turn for each combination of levels, or as near to that as the count allows
+        periods = np.cumprod(np.r_[1, np.where(space.categorical, space.n_levels, 1)[:-1]])
+        turns = np.arange(count)[:, None]
+        levels = (turns + turns // periods * (periods > 1)) % np.where(
+            space.categorical, space.n_levels, 1
+        )
+        wanted = np.where(space.categorical, levels, middle)
+        if self.candidates is None and space.is_feasible(wanted).all():
+            return space.from_unit(wanted)
+        return options[nearest(one_hot(space, wanted), one_hot(space, unit))[1]]
+
+    def holds(self, points: Floats) -> bool:
+        """Whether all these runs may be made."""
+        if self.candidates is None:
+            return bool(self.space.is_feasible(self.space.to_unit(points)).all())
+        return bool(np.isin(row_keys(points), row_keys(self.everything)).all())
+
+    def unused(self, taken: Floats) -> Floats:
+        """The runs that are left once each of these has used one up."""
+        if self.everything is None:
+            raise ValueError(
+                f"replicates=False needs a table of candidates, or a space of at most "
+                f"{_REFERENCE_POINTS:,} combinations of levels."
+            )
+        ours, theirs = (pd.Series(row_keys(each)) for each in (self.everything, taken))
+        used = ours.map(theirs.value_counts()).fillna(0)
+        return self.everything[ours.groupby(ours).cumcount() >= used]
+
     def table(self, points: Floats) -> pd.DataFrame:
-        """The points in the user's units; rows of a table of candidates keep their index."""
+        """Runs as the user writes them. Candidates keep their index, and equal ones take turns."""
         if self.candidates is None:
             return self.space.table(points)
-        position = {key: row for row, key in enumerate(row_keys(self.everything))}
-        return self.candidates.iloc[[position[key] for key in row_keys(points)]].copy()
+        copies = pd.Series(keys := row_keys(self.everything)).groupby(keys).indices
+        turns = {key: cycle(rows) for key, rows in copies.items()}
+        return self.candidates.iloc[[next(turns[key]) for key in row_keys(points)]].copy()
 
 
 def distinct(points: Floats) -> Floats:

@@ -1,14 +1,17 @@
 """Find the runs: choose them from a pool, from several starts, then move them off it."""
 
 from collections.abc import Callable, Iterator
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from skactive.design.classical.aliasing import aliasing
 from skactive.design.classical.exchange import sweep
 from skactive.design.classical.problem import DesignProblem
 from skactive.design.classical.region import Region, distinct
+from skactive.design.classical.terms import Polynomial
 from skactive.inputs import Floats, Ints, Rng, check_memory
 
 #: Swaps that the search may weigh by default, and the most swaps it makes for each run and term.
@@ -32,18 +35,19 @@ def find_design(
     is_whole: bool,
     n_starts: int | None,
     tick: Tick,
+    replicates: bool = True,
 ) -> Floats:
-    """The points of the best design found."""
+    """The points of the best design found. Without ``replicates``, each is used once."""
     rows, n = problem.rows(pool[:1]), len(problem.blocks)
     if rows.shape[0] * rows.shape[2] > 1:
         blocks = range(problem.blocks.max() + 1)
         by_block = [problem.rows(pool, np.full(len(pool), block)) for block in blocks]
         options = [by_block[block] for block in problem.blocks]
         starts = range(n_starts or _NONLINEAR_STARTS)
-        designs = [pool[_descend(problem, options, region.rng)] for _ in starts]
+        designs = [pool[_descend(problem, options, region.rng, replicates)] for _ in starts]
     else:
         check_memory(32 * (n + 2 * problem.size) * len(pool) * len(problem.contrasts), "The search")
-        search = _TabuSearch(problem, region.rng, tick)
+        search = _TabuSearch(problem, region.rng, tick, replicates)
         effort = 1 if problem.weights is None else _TRACE_EFFORT
         wanted = _STEPS_PER_CELL * n * problem.size * effort
         steps = min(_WORK / (n * len(pool) * len(problem.contrasts)), wanted)
@@ -54,8 +58,21 @@ def find_design(
         else:
             firsts = search.restarts(pool, n_starts or int(np.clip(steps / (40 * n), 1, 8)), 2 * n)
             designs = [search.wander(points, region) for points in firsts]
-    best = max(designs, key=lambda points: score_of(problem, points))
-    return best if pool is region.everything else _refine(problem, region, best, tick)
+    best = best_design(problem, designs)
+    return (
+        best
+        if pool is region.everything or not replicates
+        else _refine(problem, region, best, tick)
+    )
+
+
+def best_design(problem: DesignProblem, designs: list[Floats]) -> Floats:
+    """The design with the best criterion and, of equal ones, the least aliased."""
+    scores = np.array([score_of(problem, points) for points in designs])
+    tied = list(compress(designs, scores > scores.max() - 1e-8))
+    if len(tied) == 1 or not isinstance(problem.terms, Polynomial):
+        return designs[scores.argmax()]
+    return min(tied, key=lambda points: aliasing(problem, points))
 
 
 def score_of(problem: DesignProblem, points: Floats) -> float:
@@ -66,15 +83,15 @@ def score_of(problem: DesignProblem, points: Floats) -> float:
 class _TabuSearch:
     """Runs the compiled exchange on pools, with a copy of the pool for each block."""
 
-    def __init__(self, problem: DesignProblem, rng: Rng, tick: Tick) -> None:
-        self.problem, self.rng, self.tick = problem, rng, tick
+    def __init__(self, problem: DesignProblem, rng: Rng, tick: Tick, replicates: bool) -> None:
+        self.problem, self.rng, self.tick, self.replicates = problem, rng, tick, replicates
 
     def restarts(self, pool: Floats, count: int, n_steps: int) -> list[Floats]:
         """Designs from ``count`` random starts."""
         rows, n = self._rows(pool), len(self.problem.blocks)
         designs = []
         for _ in range(count):
-            start: Ints = self.rng.integers(len(pool), size=n)
+            start: Ints = self.rng.choice(len(pool), n, replace=self.replicates)
             # Any start may be singular. A ridge lets the determinant repair it; a trace cannot.
             start = self._run(rows, len(pool), start, n, repair=True)
             designs.append(pool[self._run(rows, len(pool), start, n_steps)])
@@ -111,17 +128,19 @@ class _TabuSearch:
         weights = None if repair or problem.weights is None else problem.weights[0]
         ranges = np.column_stack([first, first + size])
         terms, start = rows[0, :, 0], first + start
-        found = tabu_exchange(terms, inverse, weights, start, ranges, n_steps, self.rng, self.tick)
+        found = tabu_exchange(
+            terms, inverse, weights, start, ranges, n_steps, self.rng, self.tick, self.replicates
+        )
         return found - first
 
 
-def _descend(problem: DesignProblem, options: list[Floats], rng: Rng) -> Ints:
+def _descend(problem: DesignProblem, options: list[Floats], rng: Rng, replicates: bool) -> Ints:
     """Exchange each run for one of its options, the pool in its block, until none improves."""
-    chosen = rng.integers(options[0].shape[1], size=len(options))
+    chosen = rng.choice(options[0].shape[1], len(options), replace=replicates)
     rows = np.stack([pool[:, start] for pool, start in zip(options, chosen, strict=True)], axis=1)
     score = -np.inf
     for _ in range(_MOST_SWEEPS):
-        taken = sweep(problem, rows, options)
+        taken = sweep(problem, rows, options, None if replicates else chosen)
         chosen = np.where(taken < 0, chosen, taken)
         before, score = score, problem.score(problem.information(rows))
         if score < before + 1e-3:

@@ -30,15 +30,19 @@ def tabu_exchange(
     n_steps: int,
     rng: Rng,
     tick: Callable[[int], Any],
+    replicates: bool = True,
 ) -> Ints:
-    """The best design met in ``n_steps`` swaps; run i stays within ``ranges[i]`` of the rows."""
+    """The best design met in ``n_steps`` swaps; run i stays within ``ranges[i]`` of the rows.
+
+    Each range is a copy of one pool. Without ``replicates``, no member of it is used twice.
+    """
     forms = np.stack([inverse] if weights is None else [inverse, inverse @ weights @ inverse])
     applied = rows @ forms
     # The last slot is spare: it holds the run that is entering.
     slots = np.append(design, 0)
     cross, own = applied[:, slots] @ rows.T, np.einsum("kcp,cp->kc", applied, rows)
     tenures = rng.integers(1, [2 + len(design) // 4, 12], (n_steps, 2))
-    arrays = np.ascontiguousarray(rows.T), forms, cross, own, slots, ranges, tenures
+    arrays = np.ascontiguousarray(rows.T), forms, cross, own, slots, ranges, tenures, replicates
     state = slots[:-1].copy(), np.zeros(2), np.zeros_like(slots), np.zeros(len(rows), np.int64)
     # Compiled code is deaf to Ctrl-C, so it returns every few hundredths of a second.
     for steps in gen_batches(n_steps, 1 + _WORK_AT_ONCE // (cross.size + rows.size)):
@@ -49,20 +53,30 @@ def tabu_exchange(
 
 @compiler(fastmath=True)
 def _search(arrays: Any, state: Any, start: int, stop: int) -> None:
-    columns, forms, cross, own, slots, ranges, tenures = arrays
+    columns, forms, cross, own, slots, ranges, tenures, replicates = arrays
     best, gained, stays_until, banned_until = state  # gained: so far, and at best
     n, gains = len(slots) - 1, np.empty(columns.shape[1])
+    is_used = np.zeros(ranges[0, 1] - ranges[0, 0], np.bool_)
+    for i in range(0 if replicates else n):
+        is_used[slots[i] - ranges[i, 0]] = True
     for step in range(start, stop):
         top, leaving, entering = -1e100, -1, -1
         for i in range(n):
             if stays_until[i] <= step and _swap_gains(cross, own, i, slots[i], top, gains):
                 for j in range(ranges[i, 0], ranges[i, 1]):
-                    if gains[j] > top and banned_until[j] <= step and j != slots[i]:
+                    if (
+                        gains[j] > top
+                        and banned_until[j] <= step
+                        and j != slots[i]
+                        and not is_used[j - ranges[i, 0]]
+                    ):
                         top, leaving, entering = gains[j], i, j
         if leaving < 0 or (len(forms) == 1 and top < _SMALLEST_RATIO):
             continue
         stays_until[leaving] = step + 1 + tenures[step, 0]
         banned_until[slots[leaving]] = step + 1 + tenures[step, 1]
+        is_used[slots[leaving] - ranges[leaving, 0]] = False
+        is_used[entering - ranges[leaving, 0]] = not replicates
         _swap(columns, forms, cross, own, slots, leaving, entering)
         gained[0] += np.log(top) if len(forms) == 1 else top
         if gained[0] > gained[1] + 1e-10:

@@ -5,6 +5,8 @@ of their outer products. A linear model has a single draw and one row per run. A
 has one matrix for each draw from its prior, and a row for each output.
 """
 
+from collections import Counter
+from collections.abc import Sequence
 from itertools import combinations
 from typing import Any
 
@@ -39,6 +41,10 @@ class Terms:
     def rows(self, points: Floats) -> Floats:
         """The rows of runs, for a noise of one unless the model states its own."""
         raise NotImplementedError
+
+    def source_of(self, name: str) -> str:
+        """The row of an analysis of variance that a term belongs to."""
+        return name
 
     def gradients(self, points: Floats) -> Floats:
         """How predictions depend on the coefficients, in the same shape."""
@@ -78,11 +84,13 @@ class Polynomial(Terms):
     the terms that they determine leaves Scheffé's model.
     """
 
+    n_levels: int
+
     def __init__(self, kind: str, space: Space) -> None:
-        self.space, self.n_levels = space, 3 if kind == "quadratic" else 2
+        self.kind, self.space, self.n_levels = kind, space, 3 if kind == "quadratic" else 2
         self.in_mixture: Bools = np.isin(np.arange(len(space)), np.hstack([[], *mixtures(space)]))
         self.coded = {j: _leading(table) for j, table in described(space).items()}
-        labels, owners = ["1"], [-1]
+        self.labels, self.owners = ["1"], [-1]
         for j, (name, factor) in enumerate(space.factors.items()):
             if j in self.coded:
                 own = [f"{name}[{column}]" for column in self.coded[j]]
@@ -90,22 +98,21 @@ class Polynomial(Terms):
                 own = [f"{name}[{level}]" for level in factor.levels[:-1]]
             else:
                 own = [f"log({name})" if factor.log and not self.in_mixture[j] else str(name)]
-            labels, owners = labels + own, owners + [j] * len(own)
-        columns = range(1, len(labels))
+            self.labels, self.owners = self.labels + own, self.owners + [j] * len(own)
+        columns = range(1, len(self.labels))
         pairs = [(0, column) for column in columns]
         pairs.insert(len(pairs) if mixtures(space) else 0, (0, 0))
         if kind != "linear":
-            pairs += [(a, b) for a, b in combinations(columns, 2) if owners[a] != owners[b]]
-        if kind == "quadratic":
             pairs += [
-                (a, a)
-                for a in columns
-                if owners[a] in self.coded or not space.categorical[owners[a]]
+                (a, b) for a, b in combinations(columns, 2) if self.owners[a] != self.owners[b]
             ]
-        self.left, self.right = np.array(pairs).T
-        self.names = [_term_name(labels, a, b) for a, b in pairs]
+        if kind == "quadratic":
+            pairs += [(a, a) for a in columns if self._is_numeric(self.owners[a])]
+        self.products, (self.left, self.right) = pairs, np.array(pairs).T
+        self.names = list(map(self.name_of, pairs))
 
-    def rows(self, points: Floats) -> Floats:
+    def effects(self, points: Floats) -> Floats:
+        """The constant and the coded main effects, of shape (columns, points)."""
         space = self.space
         coded = np.where(self.in_mixture, points, 2 * space.to_unit(points) - 1)
         columns = [np.ones(len(points))]
@@ -117,8 +124,34 @@ class Polynomial(Terms):
                 columns += list(indicators[:-1] - indicators[-1])
             else:
                 columns.append(coded[:, j])
-        effects = np.array(columns)
+        return np.array(columns)
+
+    def rows(self, points: Floats) -> Floats:
+        effects = self.effects(points)
         return np.asarray((effects[self.left] * effects[self.right]).T[None, :, None])
+
+    def allows(self, product: Sequence[int], has_powers: bool) -> bool:
+        """Whether a product of effects is a term; a power needs a number with more levels."""
+        counts = Counter(self.owners[column] for column in product).items()
+        return all(
+            n == 1 or (has_powers and self._is_numeric(j) and n < self.space.n_levels[j])
+            for j, n in counts
+        )
+
+    def name_of(self, product: Sequence[int], labels: Sequence[str] | None = None) -> str:
+        """Such as "a", "a*b" or "a^2"."""
+        powers = Counter((labels or self.labels)[column] for column in product if column)
+        return "*".join(name + f"^{n}" * (n > 1) for name, n in powers.items()) or "intercept"
+
+    def source_of(self, name: str) -> str:
+        owners = zip(self.labels, self.owners, strict=True)
+        labels = [
+            own if j < 0 or self._is_numeric(j) else str(self.space.names[j]) for own, j in owners
+        ]
+        return self.name_of(self.products[self.names.index(name)], labels)
+
+    def _is_numeric(self, j: int) -> bool:
+        return j in self.coded or not self.space.categorical[j]
 
 
 class Transformed(Terms):
@@ -209,9 +242,3 @@ def _leading(coordinates: pd.DataFrame) -> pd.DataFrame:
         :, : min(1 + (shares < _DESCRIBED_SHARE).sum(), FEW) if is_rotated else None
     ]
     return 2 * (kept - kept.min()) / (kept.max() - kept.min()) - 1
-
-
-def _term_name(labels: list[str], a: int, b: int) -> str:
-    if a == 0:
-        return labels[b] if b else "intercept"
-    return f"{labels[a]}^2" if a == b else f"{labels[a]}*{labels[b]}"

@@ -22,6 +22,7 @@ from skactive.models.beliefs import Belief, RegressionBelief, make_belief
 from skactive.models.beliefs.committee import as_estimator
 from skactive.models.beliefs.families import (
     has_prior,
+    has_rivals,
     is_made_of_trees,
     needs_few_results,
     own_process,
@@ -29,9 +30,16 @@ from skactive.models.beliefs.families import (
 from skactive.models.beliefs.separate import SeparateBelief, for_one_output, in_unit_form
 from skactive.models.gp import GaussianProcess
 from skactive.models.gp.latent import LatentProcess
+from skactive.models.rivals import RivalModels, are_rivals
 from skactive.spaces import Space
 from skactive.spaces.space import SpaceLike
-from skactive.strategies import InformationGain, LatinHypercube, Margin, VarianceReduction
+from skactive.strategies import (
+    InformationGain,
+    LatinHypercube,
+    Margin,
+    ModelDiscrimination,
+    VarianceReduction,
+)
 from skactive.strategies.acquisition import ExpectedImprovement
 from skactive.strategies.base import Request, Strategy
 from skactive.strategies.names import make_strategy
@@ -298,6 +306,8 @@ class Campaign:
     @cached_property
     def _template(self) -> Any:
         estimator = self.settings.estimator
+        if self.settings.goal == "estimate" and are_rivals(estimator):
+            return RivalModels(estimator)
         estimator = for_one_output(estimator) if self.history.names else estimator
         return GaussianProcess() if estimator is None else as_estimator(estimator)
 
@@ -305,7 +315,9 @@ class Campaign:
     def _default_strategy(self) -> Strategy[Any]:
         if self.objective:
             return ExpectedImprovement(augmented=True)
-        return VarianceReduction() if self.settings.goal == "explore" else InformationGain()
+        if self.settings.goal == "explore":
+            return VarianceReduction()
+        return ModelDiscrimination() if has_rivals(self._template) else InformationGain()
 
     @property
     def _n_initial(self) -> int:

@@ -56,7 +56,8 @@ class BayesianDesigner(ReportsMixin, BaseEstimator):
     estimator : estimator, optional
         The model of the results; by default a :class:`GaussianProcess`. Any regressor works, and
         with ``goal="explore"`` any classifier. It gets tables in the user's units; levels are
-        turned into indicator columns unless it encodes them itself.
+        turned into indicator columns unless it encodes them itself. With ``goal="estimate"``, a
+        dict or list of parametric models stands for :class:`RivalModels`.
     goal : {"maximize", "minimize", "explore", "estimate"} or dict
         "explore" learns the whole response, and "estimate" the parameters of a
         :class:`ParametricModel` or :class:`BayesianLinearModel`. A dict names the results, and

@@ -16,6 +16,7 @@ from skactive.inputs.records import WEIGHT
 from skactive.models.beliefs.families import BAGGING, FORESTS
 from skactive.models.beliefs.fitting import fit_estimator
 from skactive.models.beliefs.unwrap import VOTING, unwrap, voters
+from skactive.models.rivals import RivalModels
 
 BOOTSTRAP_MEMBERS = 10
 
@@ -100,6 +101,8 @@ def as_estimator(estimator: Any) -> Any:
     if type(estimator) in VOTING and any(member.is_frozen for member in voters(estimator)):
         kind = ClassifierCommittee if is_classifier(estimator) else RegressorCommittee
         return kind(**estimator.get_params(deep=False))
+    if isinstance(estimator, dict):
+        return RivalModels(estimator)
     if not isinstance(estimator, list | tuple):
         return estimator
     if len(estimator) < 2 or len({is_classifier(member) for member in estimator}) > 1:

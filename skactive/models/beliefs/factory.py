@@ -14,9 +14,10 @@ from skactive.models.beliefs.gaussian import FrozenRidgeBelief, NativeBelief, Pr
 from skactive.models.beliefs.linear import LinearBelief, is_plain_ridge
 from skactive.models.beliefs.logistic import LogisticBelief, is_plain_logistic
 from skactive.models.beliefs.multilabel import MultiLabelBelief
-from skactive.models.beliefs.parametric import LinearModelBelief, ParametricBelief
+from skactive.models.beliefs.parametric import LinearModelBelief, ParametricBelief, RivalsBelief
 from skactive.models.beliefs.regression import RegressionBelief
 from skactive.models.beliefs.unwrap import unwrap
+from skactive.models.rivals import RivalModels
 
 #: The belief of any fitted model.
 ModelBelief: TypeAlias = ClassBelief | RegressionBelief
@@ -37,6 +38,8 @@ def _kind(estimator: Any) -> type[Belief]:
         return LogisticBelief if learns and is_plain_logistic(model) else ClassBelief
     if isinstance(model, ParametricModel):
         return ParametricBelief
+    if isinstance(model, RivalModels):
+        return RivalsBelief
     if hasattr(model, "posterior"):
         return LinearModelBelief if isinstance(model, BayesianLinearModel) else NativeBelief
     if isinstance(model, GaussianProcessRegressor):

@@ -11,6 +11,7 @@ from sklearn.utils import get_tags
 from skactive.models.bayesian import BayesianModel
 from skactive.models.beliefs.unwrap import parts_of, unwrap
 from skactive.models.gp import GaussianProcess
+from skactive.models.rivals import RivalModels
 
 FORESTS = (
     ensemble.RandomForestClassifier,
@@ -46,7 +47,7 @@ def has_settings(model: Any, free: str = "", **allowed: Collection[Any]) -> bool
 
 def has_prior(estimator: Any) -> bool:
     """Whether an estimator can predict before any result."""
-    return isinstance(unwrap(estimator).model, BayesianModel)
+    return isinstance(unwrap(estimator).model, BayesianModel | RivalModels)
 
 
 def needs_few_results(estimator: Any) -> bool:
@@ -72,3 +73,8 @@ def is_made_of_trees(estimator: Any) -> bool:
 def takes_series(estimator: Any) -> bool:
     """Whether an estimator, or any part of it, reads its rows as series of any length."""
     return any(get_tags(part).input_tags.three_d_array for part in parts_of(estimator))
+
+
+def has_rivals(estimator: Any) -> bool:
+    """Whether the question is which of several models is true."""
+    return isinstance(unwrap(estimator).model, RivalModels)

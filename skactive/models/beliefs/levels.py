@@ -18,6 +18,7 @@ from skactive.inputs.tables import as_seconds, number_or_nan
 from skactive.models.bayesian import ParametricModel
 from skactive.models.beliefs.unwrap import unwrap
 from skactive.models.gp import GaussianProcess
+from skactive.models.rivals import RivalModels
 from skactive.spaces import Space
 from skactive.spaces.domain import described
 from skactive.spaces.tables import read_column
@@ -36,7 +37,9 @@ def fit_with_levels(
     else:
         names = list(table.select_dtypes(exclude=["number", "bool"])) if is_frame else []
     parts = unwrap(estimator)
-    takes_levels = isinstance(parts.model, GaussianProcess | ParametricModel) and not parts.steps
+    takes_levels = (
+        isinstance(parts.model, GaussianProcess | ParametricModel | RivalModels) and not parts.steps
+    )
     dated = [name for name in table if table[name].dtype.kind in "mM"] if is_frame else []
     names = [name for name in names if name not in dated]
     if not (names or dated) or takes_levels:
@@ -82,7 +85,7 @@ def fit_steps(estimator: Any, table: Rows) -> Any:
     parts = unwrap(estimator)
     for step in parts.steps:
         table = step.fit(table).transform(table)
-    if not isinstance(parts.model, ParametricModel):
+    if not isinstance(parts.model, ParametricModel | RivalModels):
         check_array(table)
     return estimator
 

@@ -65,6 +65,17 @@ class ParametricBelief(NativeBelief):
         return output_posteriors(self._model, features)
 
 
+class RivalsBelief(NativeBelief):
+    """Belief of :class:`RivalModels`."""
+
+    def rivals(self, X: Rows) -> tuple[Floats, list[list[Posterior]]]:
+        """The models' probabilities, and each one's belief about each output."""
+        features, models = self.features(X), self._model.models_.values()
+        return self._model.probabilities_.to_numpy(), [
+            output_posteriors(m, features) for m in models
+        ]
+
+
 def given_targets(belief: RegressionBelief, targets: list[Any]) -> Callable[[Rows], Posterior]:
     """The posterior as a function of rows, were the target parameters known."""
     if not isinstance(belief, LinearModelBelief):

@@ -44,7 +44,7 @@ def model_probabilities(models: Models, prior: Any = None) -> pd.Series:
     >>> model_probabilities(slopes).round(2).to_dict()
     {1: 0.04, 2: 0.96}
     """
-    named = _named(models)
+    named = named_models(models)
     if isinstance(prior, Mapping | pd.Series):
         prior = [prior[name] for name in named]
     weights = np.ones(len(named)) if prior is None else np.asarray(prior, dtype=float)
@@ -105,7 +105,7 @@ def model_information_gain(
     3.0
     """
     check_count(n_draws, "n_draws", LEAST_DRAWS)
-    rivals, rng = list(_named(models).values()), as_generator(random_state)
+    rivals, rng = list(named_models(models).values()), as_generator(random_state)
     if not all(isinstance(model, ParametricModel) for model in rivals):
         raise TypeError("model_information_gain compares models given as ParametricModel.")
     weights = np.maximum(model_probabilities(models, prior).to_numpy(), 1e-300)
@@ -129,7 +129,8 @@ def model_information_gain(
     return report(estimates, joint, "a lower")
 
 
-def _named(models: Models) -> dict[Any, Any]:
+def named_models(models: Models) -> dict[Any, Any]:
+    """Two or more models by name, or by position."""
     named = dict(models if isinstance(models, Mapping) else enumerate(models))
     if len(named) < 2:
         raise ValueError(f"Comparing needs at least two models; got {len(named)}.")
