@@ -223,6 +223,8 @@ class Analysis:
     def _effects(self) -> pd.DataFrame:
         layout, size = self._layout, len(self._layout.names)
         contrasts, estimates = self._estimator[:size], self.model.params[:size]
+        # Rounding errors must not be tested against each other.
+        estimates = estimates * (np.abs(estimates) > 1e-13 * (np.abs(contrasts) @ np.abs(self._y)))
         variance, freedom = layout.variances(contrasts, self._squares)
         errors = np.sqrt(variance)
         with np.errstate(divide="ignore", invalid="ignore"):

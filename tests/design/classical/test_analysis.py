@@ -221,3 +221,9 @@ def test_mistakes_are_named():
     for message, call in calls.items():
         with pytest.raises((TypeError, ValueError), match=message):
             call()
+
+
+def test_equal_results_show_no_effect():
+    for n in 8, 12:
+        design = optimal_design(cube("abcdefg"), "linear", n, random_state=0)
+        assert not (design.analyze(np.full(n, 0.1)).effects["p_value"][1:] < 1).any()
