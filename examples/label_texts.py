@@ -8,6 +8,7 @@ The file has the columns text and label; its labels stand in for the person who 
 
 import sys
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -64,7 +65,8 @@ def project(table, embeddings=None):
         return np.where(rng.random(len(rows)) < 0.05, rng.choice(truth, len(rows)), truth[rows])
 
     learner = ActiveLearner(LogisticRegression(C=10), random_state=0).fit(pool, [None] * len(truth))
-    learner.run(annotate, budget=1500, batch_size=30, stop=DiminishingReturns(), progress=False)
+    rule = DiminishingReturns()
+    learner.run(annotate, budget=1500, batch_size=30, stop=rule, progress=False)
     n_labels, gain = len(learner.labelled_), learner.forecast_gain(500)
     print(f"Stopped at {n_labels} labels; 500 more would add {gain:.3f}")
 
@@ -78,6 +80,12 @@ def project(table, embeddings=None):
     value, low, high, _ = tester.label(rows, held_out_truth[rows]).estimate()
     actual = learner.score(held_out, held_out_truth)
     print(f"Accuracy {value:.3f} ({low:.3f} to {high:.3f}); on all labels, {actual:.3f}")
+
+    figure, ax = plt.subplots(layout="constrained")
+    ax.plot(n_labels - 30 * np.arange(len(rule.gains_))[::-1], rule.gains_, marker="o")
+    ax.axhline(rule.min_gain, color="0.5", ls="--")
+    ax.set(xlabel="labels", ylabel="accuracy that as many again would add")
+    figure.savefig("label_texts.png")
 
 
 if __name__ == "__main__":

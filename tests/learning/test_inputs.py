@@ -210,8 +210,9 @@ def test_thousands_of_classes(name):
     assert learner.fit(X, partly(np.arange(4200) // 2, slice(4100))).query(n=5).min() >= 4100
 
 
-@pytest.mark.parametrize(("task", "name"), [c for c in BOTH if not STRATEGIES[c[1]].wants_copies])
+@pytest.mark.parametrize(("task", "name"), [c for c in BOTH if c[1] != "find"])
 def test_copies_and_near_twins_are_not_bought_twice(task, name):
+    """A search is the exception: a copy of a member is a member."""
     X, y = problem(task, 30)
     origin = np.tile(np.arange(30), 10)
     learner = ActiveLearner(linear(task), quick(name, task), random_state=0)
