@@ -15,6 +15,7 @@ from skactive.models.gp.prior import ENTRY, Hyperprior
 from skactive.models.gp.warping import ScaledResults, Warp
 from skactive.models.posterior import Posterior
 
+_SETTLED = 64  # results, from which a resumed fit keeps the earlier choice on shears
 _MOST_OUTLIERS = 3
 _SUSPECT_RESIDUALS = (3.0, 6.0)  # among few results and among many, where chance gives more
 _OUTLIER_EVIDENCE = 8.0  # the log Bayes factor needed to discount a result
@@ -60,8 +61,10 @@ class LatentProcess:
         if scaled.constant:  # nothing to learn from, and the likelihood has no maximum
             return cls.at(prior.regularised(prior.mean, len(unit)), prior, unit, scaled, outliers)
         start = prior.mean if last is None or len(last.vector) != len(prior.mean) else last.vector
+        is_settled = last is not None and start is last.vector and len(last.unit) >= _SETTLED
+        prior = prior.sheared() if is_settled and start[prior.shears].any() else prior
         loss, vector = Evidence(prior, unit, scaled, outliers).minimise(start)
-        if len(prior.basis.pairs[0]):
+        if len(prior.basis.pairs[0]) and not is_settled:
             # Bayesian model selection: shears are many, and would otherwise fit chance patterns.
             rival = Evidence(prior.sheared(), unit, scaled, outliers)
             rival_loss, sheared = rival.minimise(start if start[prior.shears].any() else vector)
