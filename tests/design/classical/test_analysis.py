@@ -227,3 +227,18 @@ def test_equal_results_show_no_effect():
     for n in 8, 12:
         design = optimal_design(cube("abcdefg"), "linear", n, random_state=0)
         assert not (design.analyze(np.full(n, 0.1)).effects["p_value"][1:] < 1).any()
+
+
+def test_the_two_noises_are_those_of_the_mean_squares():
+    design = optimal_design(
+        cube("ab"), "linear", 24, hard_to_change="a", n_whole_plots=6, random_state=0
+    )
+    rng = np.random.default_rng(0)
+    analysis = design.analyze(
+        rng.normal(size=24) + 3 * rng.normal(size=7)[design.runs["whole_plot"]]
+    )
+    squares = analysis.anova["sum_sq"] / analysis.anova["df"]
+    assert analysis.noise**2 == pytest.approx(squares["residual"])
+    assert analysis.whole_plot_noise**2 == pytest.approx(
+        (squares["whole plot error"] - squares["residual"]) / 4
+    )
